@@ -1,0 +1,37 @@
+"""Array types and the few operations that several methods share."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+def generator(seed: int, *identity: str | int) -> np.random.Generator:
+    """Random numbers that depend on the seed and on what they are for, and on nothing else."""
+    words = [zlib.crc32(part.encode()) if isinstance(part, str) else part for part in identity]
+    return np.random.default_rng([seed, *words])
+
+
+def codes(labels: np.ndarray) -> Indices:
+    """Labels as 0, 1, 2, ... in order of first appearance."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def squared_distances(rows: Floats, others: Floats) -> Floats:
+    """Squared Euclidean distances by one matrix product. Centre the inputs to keep precision."""
+    distances = rows @ others.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    distances += np.einsum("ij,ij->i", others, others)
+    return np.maximum(distances, 0, out=distances)
+
+
+def spread(columns: Floats) -> Floats:
+    """Each column's standard deviation; 1 for a constant column, so that it can divide."""
+    deviation = columns.std(axis=0)
+    return np.where(deviation > 1e-12 * np.abs(columns).max(axis=0), deviation, 1.0)

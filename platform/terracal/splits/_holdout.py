@@ -1,0 +1,133 @@
+"""Splits that keep a share of the samples for training: KS, SPXY, RM-KS and random."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices, Mask, generator
+from terracal.splits._base import Listed, Rows, Splits, Splitter
+from terracal.splits._kennard_stone import (
+    Distances,
+    euclidean,
+    farthest_pair,
+    group_means,
+    max_min_order,
+)
+
+
+def _members(strata: Indices) -> list[Indices]:
+    return [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
+
+
+def _training_count(size: int, share: float) -> int:
+    """At least one group on each side, where there are two; a lone group trains."""
+    return max(1, min(size - 1, round(share * size)))
+
+
+@dataclass
+class KennardStone(Splitter):
+    """Train on the first `train` share of the Kennard-Stone order, class by class if any."""
+
+    train: float = 0.7
+
+    def distances(self, points: Floats, rows: Rows) -> Distances:
+        return euclidean(points)
+
+    def training_groups(self, rows: Rows) -> Mask:
+        points = group_means(rows.predictors, rows.groups)
+        training = np.zeros(len(points), bool)
+        for members in _members(rows.strata):
+            count = _training_count(len(members), self.train)
+            distances = self.distances(points[members], rows)
+            training[members[max_min_order(distances, len(members), count)]] = True
+        return training
+
+    def draw(self, rows: Rows) -> Splits:
+        return Listed(self.training_groups(rows)[rows.groups][None])
+
+
+@dataclass
+class SPXY(KennardStone):
+    """Kennard-Stone on d_x / max d_x + d_y / max d_y (Galvão et al. 2005)."""
+
+    def distances(self, points: Floats, rows: Rows) -> Distances:
+        if rows.target is None:
+            raise ValueError("SPXY needs the target")
+        squared = euclidean(points)
+        if rows.target.dtype.kind in "OUS":
+            return squared  # within a class the targets are equal
+        target = group_means(rows.target.astype(float)[:, None], rows.groups)[:, 0]
+        target = target / (np.ptp(target) or 1.0)
+        widest = farthest_pair(squared, len(points))[0] or 1.0
+        return lambda block: np.sqrt(squared(block) / widest) + np.abs(target[block, None] - target)
+
+
+@dataclass(frozen=True)
+class _Exchanged:
+    """Split i exchanges training and test groups of a base split, within each stratum."""
+
+    groups: Indices
+    training: Mask
+    sides: list[tuple[Indices, Indices]]
+    mutation: float | None  # None draws the training groups afresh
+    seed: int
+    iterations: int
+
+    def __len__(self) -> int:
+        return self.iterations
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        if not 0 <= index < self.iterations:
+            raise IndexError(index)
+        random = generator(self.seed, "resampling", index)
+        training = self.training.copy()
+        for inside, outside in self.sides:
+            if self.mutation is None:
+                members = np.concatenate([inside, outside])
+                training[members] = random.permutation(training[members])
+            else:
+                count = min(round(self.mutation * len(inside)), len(outside))
+                training[random.permutation(inside)[:count]] = False
+                training[random.permutation(outside)[:count]] = True
+        return training[self.groups].astype(np.int8)
+
+
+def _exchanged(
+    rows: Rows, training: Mask, mutation: float | None, seed: int, iterations: int
+) -> Splits:
+    sides = [(group[training[group]], group[~training[group]]) for group in _members(rows.strata)]
+    return _Exchanged(rows.groups, training, sides, mutation, seed, iterations)
+
+
+@dataclass
+class RMKS(Splitter):
+    """Random-mutation Kennard-Stone (Morais et al. 2019).
+
+    Each iteration exchanges round(mutation × training samples) of the Kennard-Stone training
+    samples, at most as many as there are test samples, with test samples, without replacement.
+    Published ports disagree on that count; this one is our choice.
+    """
+
+    iterations: int = 100
+    train: float = 0.7
+    mutation: float = 0.1
+    seed: int = 0
+
+    def draw(self, rows: Rows) -> Splits:
+        training = KennardStone(self.train).training_groups(rows)
+        return _exchanged(rows, training, self.mutation, self.seed, self.iterations)
+
+
+@dataclass
+class RandomSplit(Splitter):
+    """Train on a random `train` share of the samples, `iterations` times."""
+
+    iterations: int = 1
+    train: float = 0.7
+    seed: int = 0
+
+    def draw(self, rows: Rows) -> Splits:
+        training = np.zeros(len(rows.strata), bool)
+        for members in _members(rows.strata):
+            training[members[: _training_count(len(members), self.train)]] = True
+        return _exchanged(rows, training, None, self.seed, self.iterations)
