@@ -1,0 +1,74 @@
+"""The options that say how to read an input, for any command that takes one."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "signal": {
+        "type": click.Choice(["reflectance", "absorbance", "other"]),
+        "help": "What the spectra measure.",
+    },
+    "axis": {"type": click.Choice(["nm", "cm-1"]), "help": "The unit of the wavelengths."},
+    "sheet": {"help": "The workbook's sheet, by name or number."},
+    "encoding": {"help": "The text encoding, such as gb18030."},
+    "separator": {"help": "The character between cells, or 'tab' or 'space'."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
+    "dates": {"type": click.Choice(["day-first", "month-first"]), "help": "How to read 1/2/2024."},
+    "header_row": {"type": int, "help": "The row that names the columns; 0 for none."},
+    "samples": {"type": click.Choice(["rows", "columns"]), "help": "Which way the samples run."},
+    "percent": {"is_flag": True, "help": "The table's spectra are in percent: divide by 100."},
+    "splice": {
+        "metavar": "auto|NM,NM",
+        "help": "Remove the steps between detectors, at the file's or these wavelengths.",
+    },
+    "step": {"type": float, "help": "Resample to an even grid with this step."},
+    "id_pattern": {"metavar": "REGEX", "help": "Keep this part of each id (its first group)."},
+    "average": {"is_flag": True, "help": "Average the scans that share an id."},
+    "skip_unreadable": {"is_flag": True, "help": "List a folder's bad files and read the rest."},
+    "labels_id": {"help": "The id column of the laboratory sheet."},
+    "labels_sheet": {"help": "The laboratory workbook's sheet, by name or number."},
+}
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the fields of `ReadOptions` to a command, which receives them as `options`.
+
+    `options.model_fields_set` holds only those that the user gave.
+    """
+
+    @functools.wraps(command)
+    def with_options(*args: Any, **kwargs: Any) -> Any:
+        from pydantic import ValidationError
+
+        from terracal.data.options import ReadOptions
+
+        given = {name: kwargs.pop(name) for name in _OPTIONS}
+        given = {name: v for name, v in given.items() if v is not None and v is not False}
+        if "splice" in given:
+            given["splice"] = given["splice"] == "auto" or _wavelengths(given["splice"])
+        try:
+            options = ReadOptions(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            message = first["msg"].removeprefix("Value error, ")
+            raise click.BadParameter(message, param_hint=_flag(str(first["loc"][0]))) from None
+        return command(*args, options=options, **kwargs)
+
+    for name, settings in reversed(_OPTIONS.items()):
+        click.option(_flag(name), name, **settings)(with_options)
+    return with_options
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _wavelengths(typed: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in typed.split(","))
+    except ValueError:
+        message = "give 'auto', or wavelengths such as 1000,1800"
+        raise click.BadParameter(message, param_hint="--splice") from None

@@ -1,0 +1,17 @@
+"""Tables and instrument files in, tables out."""
+
+from terracal.data.options import ReadOptions
+from terracal.data.reading import read_table, table_from_frame
+from terracal.data.spectra import resample
+from terracal.data.table import Table
+from terracal.data.writing import check_output, write_table
+
+__all__ = [
+    "ReadOptions",
+    "Table",
+    "check_output",
+    "read_table",
+    "resample",
+    "table_from_frame",
+    "write_table",
+]

@@ -1,0 +1,49 @@
+"""What a user can state about an input that the file does not."""
+
+import codecs
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Signal = Literal["reflectance", "absorbance", "other"]
+Axis = Literal["nm", "cm-1"]
+
+
+class ReadOptions(BaseModel):
+    """Options of `read_table`. Where one is None, the file's content decides."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    signal: Signal | None = None
+    axis: Axis | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    header_row: int | None = Field(None, ge=0)
+    samples: Literal["rows", "columns"] | None = None
+    percent: bool = False
+    splice: bool | tuple[float, ...] = False
+    step: float | None = Field(None, gt=0, allow_inf_nan=False)
+    id_pattern: str | None = None
+    average: bool = False
+    skip_unreadable: bool = False
+    labels_id: str | None = None
+    labels_sheet: str | int | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"'{encoding}' is not an encoding; try utf-8 or gb18030") from None
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
+        if separator is not None and not (len(separator) == 1 and separator.isascii()):
+            raise ValueError("give one ASCII character, 'tab' or 'space'")
+        return separator
