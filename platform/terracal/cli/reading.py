@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -60,6 +61,19 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, settings in reversed(_OPTIONS.items()):
         click.option(_flag(name), name, **settings)(with_options)
     return with_options
+
+
+def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add INPUT, `--id`, `--labels` and the reading options: the arguments of `read_table`."""
+    path = click.Path(path_type=Path)
+    for add in (
+        reading_options,
+        click.option("--labels", type=path, help="A laboratory sheet to join on id."),
+        click.option("--id", "id_column", help="The id column."),
+        click.argument("path", metavar="INPUT", type=path),
+    ):
+        command = add(command)
+    return command
 
 
 def _flag(name: str) -> str:

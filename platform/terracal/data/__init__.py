@@ -4,6 +4,7 @@ from terracal.data.options import ReadOptions
 from terracal.data.reading import read_table, table_from_frame
 from terracal.data.spectra import resample
 from terracal.data.table import Table
+from terracal.data.tidy import tidy_frame
 from terracal.data.writing import check_output, write_table
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "read_table",
     "resample",
     "table_from_frame",
+    "tidy_frame",
     "write_table",
 ]

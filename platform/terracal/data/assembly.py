@@ -16,7 +16,15 @@ from terracal.data.table import Origin, Table
 from terracal.errors import InputError
 
 Column = pa.Array | pa.ChunkedArray
-MAX_CELLS = 500_000_000
+_MAX_CELLS, _MAX_COLUMNS = 500_000_000, 100_000
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    if columns > _MAX_COLUMNS or rows * columns > _MAX_CELLS:
+        raise InputError(
+            f"{source} has {rows:,} rows of {columns:,} columns. The limits are "
+            f"{_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells."
+        )
 
 
 def listing(items: Sequence[object], limit: int = 10) -> str:
@@ -143,10 +151,3 @@ def _spectra(
                     values[row] = value
         spectra[:, start : start + 64] = block.T
     return spectra, text
-
-
-def arrow_column(column: pd.Series) -> Column:
-    """A frame's column as numbers or, failing that, as text."""
-    if column.dtype.kind in "fiu":
-        return pa.array(column, from_pandas=True)
-    return pa.array(column.astype(str), pa.large_string(), from_pandas=True)

@@ -1,13 +1,27 @@
 """The one way in, for every command."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from terracal.data.assembly import arrow_column, assemble
+from terracal.data import cells, folders, workbooks
+from terracal.data.assembly import Column, assemble, check_size, listing, set_ids
+from terracal.data.delimited import read_delimited
+from terracal.data.grid import table_from_grid
+from terracal.data.headers import find_bands
+from terracal.data.instruments import reader_for
+from terracal.data.laboratory import join
 from terracal.data.options import ReadOptions
+from terracal.data.scans import prepare
 from terracal.data.table import Origin, Table
+from terracal.errors import InputError, suggestion
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dpt", ".gz", ".xlsx", ".xls", ".ods", ".parquet")
+Read = TypeVar("Read")
 
 
 def read_table(
@@ -17,23 +31,144 @@ def read_table(
     labels: str | Path | None = None,
     options: ReadOptions | None = None,
 ) -> Table:
-    """Read a CSV file."""
-    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    return _from_frame(frame, Path(path).name, 2, id_column, options or ReadOptions())
+    """Read a table, an instrument file or a folder, and join the sheet `labels` on id.
+
+    `id_column` may name a column of either input. A bad cell in a spectrum is not an error
+    here: see `Table.unusable_spectra`.
+    """
+    options = options or ReadOptions()
+    path = _existing(path)
+    sheet_path = None if labels is None else _existing(labels)
+    if path.is_dir():
+        table = _read_folder(path, sheet_path, options)
+    elif reader := reader_for(path):
+        scan = reader(path, options.signal == "other")
+        table = folders.table_from_scans([scan], path.parent, path.name)
+    else:
+        table = _read_file(path, None if sheet_path else id_column, options)
+    sheet, sheet_id = None, options.labels_id
+    if sheet_path is not None:
+        if sheet_path.is_dir():
+            raise InputError(f"{sheet_path} is a folder. The laboratory sheet must be one file.")
+        shared = {name: getattr(options, name) for name in ("encoding", "decimal", "dates")}
+        sheet = _read_file(sheet_path, None, ReadOptions(sheet=options.labels_sheet, **shared))
+        if id_column and sheet.has(id_column):
+            sheet_id = sheet_id or id_column
+            id_column = id_column if table.has(id_column) else None
+    elif options.labels_id or options.labels_sheet:
+        raise InputError("labels_id or labels_sheet is set, but no laboratory sheet is given.")
+    if id_column and table.name(id_column) != table.id_column:
+        set_ids(table, table.name(id_column))
+    table = prepare(table, options)
+    return table if sheet is None else join(table, sheet, sheet_id)
 
 
 def table_from_frame(
     frame: pd.DataFrame, *, id_column: str | None = None, options: ReadOptions | None = None
 ) -> Table:
-    """Interpret a frame as `read_table` interprets a file."""
-    return _from_frame(frame, "the input", 1, id_column, options or ReadOptions())
+    """Interpret a frame as `read_table` interprets a file. Rows are numbered from 1."""
+    options = options or ReadOptions()
+    return prepare(_from_frame(frame, "the input", id_column, options), options)
+
+
+def _existing(typed: str | Path) -> Path:
+    path = Path(typed).expanduser()
+    if not path.exists():
+        beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+        hint = suggestion(path.name, beside)
+        raise InputError(f"{path} does not exist." + f" {hint}" * hint.startswith("Did"))
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is not a regular file. Save the data to one first.")
+    return path
+
+
+def _read_file(path: Path, id_column: str | None, options: ReadOptions) -> Table:
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == b"PAR1":
+        return _from_frame(_read_parquet(path), path.name, id_column, options)
+    if signature in workbooks.SIGNATURES:
+        grid = workbooks.read_workbook(path, options)
+        options = options.model_copy(update={"decimal": "."})
+    elif options.sheet is not None:
+        raise InputError(f"sheet is set, but {path.name} is not a workbook.")
+    else:
+        grid = read_delimited(path, options)
+    return table_from_grid(grid, Path(path.name.removesuffix(".gz")).stem, id_column, options)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
+            return file.read().to_pandas(integer_object_nulls=True)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path.name} is not a whole Parquet file: {error}") from None
 
 
 def _from_frame(
-    frame: pd.DataFrame, source: str, first: int, id_column: str | None, options: ReadOptions
+    frame: pd.DataFrame, source: str, id_column: str | None, options: ReadOptions
 ) -> Table:
-    origin = Origin(source, "row", np.arange(len(frame)) + first)
-    columns = [arrow_column(column) for _, column in frame.items()]
-    table = assemble([str(name) for name in frame.columns], columns, origin, id_column, options)
-    table.axis, table.signal = options.axis or table.axis, options.signal or table.signal
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    elif pd.api.types.is_string_dtype(frame.index) and "id" not in frame.columns:
+        frame = frame.reset_index(names="id")
+    names = [str(name) for name in frame.columns]
+    columns = [_arrow(column) for _, column in frame.items()]
+    text = [
+        at for at in find_bands(names).wavelengths if pa.types.is_large_string(columns[at].type)
+    ]
+    typed = (cell or "" for at in text[:50] for cell in columns[at][:20].to_pylist())
+    decimal = options.decimal or cells.decimal_mark(typed)
+    # A stated mark is that of the text; true numbers are always spelled with a point.
+    stated = options.decimal is not None and not any(kind.kind == "f" for kind in frame.dtypes)
+    origin = Origin(source, "row", np.arange(len(frame)) + 1, decimal, stated)
+    return assemble(names, columns, origin, id_column, options)
+
+
+def _arrow(column: pd.Series) -> Column:
+    if column.dtype.kind in "fiu":
+        return pa.array(column, from_pandas=True)
+    return pa.array(column.astype(str), pa.large_string(), from_pandas=True)
+
+
+def _read_folder(folder: Path, sheet: Path | None, options: ReadOptions) -> Table:
+    """Instrument files if there are any, so that a converted table beside them is not added."""
+    source = folder.resolve().name
+    files = [file for file in folders.files_in(folder) if not (sheet and file.samefile(sheet))]
+    readers = {file: reader for file in files if (reader := reader_for(file))}
+    notes: list[str] = []
+    if readers:
+        allow_raw = options.signal == "other"
+        scans = _each(list(readers), lambda file: readers[file](file, allow_raw), options, notes)
+        table, used = folders.table_from_scans(scans, folder, source), set(readers)
+    else:
+        candidates = [file for file in files if file.suffix.lower() in _TABLE_SUFFIXES]
+        read = _each(candidates, lambda f: (f, _read_file(f, None, options)), options, notes)
+        tables = {file: table for file, table in read if table.wavelengths.size}
+        if not tables:
+            raise InputError(f"{folder} holds no instrument files and no tables of spectra.")
+        table, used = folders.stacked(list(tables.values()), source), set(tables)
+    if ignored := [file.name for file in files if file not in used]:
+        notes.append(f"Files that were not read ({len(ignored)}): {listing(ignored)}.")
+    table.notes += notes
     return table
+
+
+def _each(
+    files: Sequence[Path], read: Callable[[Path], Read], options: ReadOptions, notes: list[str]
+) -> list[Read]:
+    results, failures = [], []
+    for file in files:
+        try:
+            results.append(read(file))
+        except InputError as error:
+            failures.append(str(error))
+    if failures and not (options.skip_unreadable and results):
+        hint = "\nSet skip_unreadable to go on without them." if results else ""
+        first = "\n".join(failures[:5])
+        raise InputError(f"{len(failures)} of {len(files)} files cannot be read:\n{first}{hint}")
+    notes += [f"Skipped: {failure}" for failure in failures]
+    return results

@@ -20,7 +20,8 @@ def resample(spectra: np.ndarray, wavelengths: np.ndarray, onto: np.ndarray) -> 
     # Grids stored as float32 miss their nominal ends by about 1e-7.
     if onto.size and (onto.min() < low - 1e-6 * abs(low) or onto.max() > high + 1e-6 * abs(high)):
         raise InputError(
-            f"The spectra cover {low:g} to {high:g}, but {onto.min():g} to {onto.max():g} is needed."
+            f"The spectra cover {low:g} to {high:g}, "
+            f"but {onto.min():g} to {onto.max():g} is needed."
         )
     onto = onto.clip(low, high)
     left = np.searchsorted(wavelengths, onto, side="right") - 1

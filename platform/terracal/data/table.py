@@ -44,8 +44,8 @@ class Table:
     joined: dict[str, Origin] = field(default_factory=dict)
     # The first text in each spectrum that has some: row → (wavelength, text).
     spectral_text: dict[int, tuple[float, str]] = field(default_factory=dict)
-    # The wavelengths at which the instrument changes detector, where the file states them.
-    splices: tuple[float, ...] = ()
+    # For instrument files, the wavelengths at which each row's instrument changed detector.
+    splices: list[tuple[float, ...]] = field(default_factory=list)
     # Ids that the join left without a partner, under "samples" and "labels".
     unmatched: dict[str, list[str]] = field(default_factory=dict)
 
@@ -180,6 +180,7 @@ class Table:
             spectra=self.spectra[rows],
             origin=self.origin.take(rows),
             notes=list(self.notes),
+            splices=[self.splices[row] for row in rows] if self.splices else [],
             joined={name: origin.take(rows) for name, origin in self.joined.items()},
             spectral_text={new: text[old] for new, old in enumerate(rows) if old in text},
         )

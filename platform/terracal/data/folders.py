@@ -1,0 +1,144 @@
+"""Many files as one table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from terracal.data import cells
+from terracal.data.assembly import check_size, listing
+from terracal.data.instruments import Scan
+from terracal.data.spectra import resample
+from terracal.data.table import Origin, Table
+from terracal.errors import InputError
+
+_MAX_FILES = 200_000
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files of a folder and its subfolders, less hidden ones, in order of name."""
+    found: list[Path] = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$", "__MACOSX")):
+            continue
+        if path.is_file():
+            found.append(path)
+        elif path.is_dir() and not path.is_symlink():
+            found += files_in(path)
+        if len(found) > _MAX_FILES:
+            raise InputError(f"{folder} holds over {_MAX_FILES:,} files. Name a smaller folder.")
+    return found
+
+
+def table_from_scans(scans: Sequence[Scan], root: Path, source: str) -> Table:
+    """A row a scan, whose id is its file's name without the suffix."""
+    files = [str(scan.path.relative_to(root)) for scan in scans]
+    ids = [scan.name or scan.path.stem for scan in scans]
+    # Instruments restart their count in each folder, so equal names there are not repeats.
+    homes = Counter(
+        name for name, _ in {(n, s.path.parent) for n, s in zip(ids, scans, strict=True)}
+    )
+    ids = [
+        name if homes[name] == 1 else Path(file).with_name(name).as_posix()
+        for name, file in zip(ids, files, strict=True)
+    ]
+    quantity = _common(source, files, [scan.quantity for scan in scans])
+    axis = _common(source, files, [scan.axis for scan in scans])
+    notes = list(dict.fromkeys(note for scan in scans for note in scan.notes))
+    signal = quantity if quantity in ("reflectance", "absorbance") else "other"
+    if signal == "other":
+        notes.append(f"The values are {quantity}.")
+    parts = [(scan.wavelengths, scan.values[None]) for scan in scans]
+    wavelengths, spectra = _on_one_grid(source, files, parts, notes)
+    return Table(
+        source=source,
+        ids=np.array(ids, dtype=object),
+        id_column="id",
+        columns=pd.DataFrame({"id": pd.array(ids, dtype="str")}),
+        wavelengths=wavelengths,
+        spectra=spectra,
+        origin=Origin(source, "file", np.array(files, dtype=object)),
+        axis=axis,
+        signal=signal,
+        notes=notes,
+        splices=[scan.splices for scan in scans],
+    )
+
+
+def stacked(tables: Sequence[Table], source: str) -> Table:
+    """Tables of spectra, one under another."""
+    files = [table.source for table in tables]
+    notes = [note for table in tables[:1] for note in table.notes]
+    parts = [(table.wavelengths, table.spectra) for table in tables]
+    wavelengths, spectra = _on_one_grid(source, files, parts, notes)
+    frames, ids, positions, text = [], [], [], {}
+    for table in tables:
+        own = table.ids.tolist()
+        if table.id_column is None:
+            own = [Path(table.source).stem + (f"_{n}" if len(own) > 1 else "") for n in own]
+        others = {
+            name: [cells.with_decimal_point(cell, table.decimal(name)) for cell in column]
+            if table.origin.decimal == "," and table.is_numeric(name)
+            else column
+            for name, column in table.columns.items()
+            if name != table.id_column
+        }
+        frames.append(pd.DataFrame({"id": own, **others}, dtype="str"))
+        text |= {len(ids) + row: found for row, found in table.spectral_text.items()}
+        ids += own
+        positions += [f"{table.source}, {table.origin.unit} {at}" for at in table.origin.positions]
+    return replace(
+        tables[0],
+        source=source,
+        ids=np.array(ids, dtype=object),
+        id_column="id",
+        columns=pd.concat(frames, ignore_index=True).fillna(""),
+        wavelengths=wavelengths,
+        spectra=spectra,
+        origin=Origin(source, "file", np.array(positions, dtype=object)),
+        axis=_common(source, files, [table.axis for table in tables]),
+        signal=_common(source, files, [table.signal for table in tables]),
+        notes=notes,
+        spectral_text=text,
+    )
+
+
+def _common(source: str, files: Sequence[str], values: Sequence[str | None]) -> str | None:
+    examples = {value: file for value, file in zip(values, files, strict=True) if value}
+    if len(examples) > 1:
+        mixed = listing([f"{value} ({file})" for value, file in examples.items()])
+        raise InputError(f"{source} mixes {mixed}. Put each kind in a folder of its own.")
+    return next(iter(examples), None)
+
+
+def _on_one_grid(
+    source: str,
+    files: Sequence[str],
+    parts: Sequence[tuple[np.ndarray, np.ndarray]],
+    notes: list[str],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Spectra on the commonest of their grids, within the range that all of them cover."""
+    grids = Counter(wavelengths.tobytes() for wavelengths, _ in parts)
+    usual = np.frombuffer(grids.most_common(1)[0][0]).copy()
+    check_size(source, sum(len(spectra) for _, spectra in parts), len(usual))
+    if len(grids) == 1:
+        return usual, np.concatenate([spectra for _, spectra in parts])
+    covered = np.ones(len(usual), dtype=bool)
+    for file, (wavelengths, _) in zip(files, parts, strict=True):
+        within = (usual >= wavelengths[0]) & (usual <= wavelengths[-1])
+        # One file that was cut short must not shorten all the others.
+        if within.mean() < 0.9:
+            raise InputError(
+                f"{source}: {file} covers {wavelengths[0]:g} to {wavelengths[-1]:g}, but others "
+                f"{usual[0]:g} to {usual[-1]:g}. It is cut short, or from another instrument."
+            )
+        covered &= within
+    grid = usual[covered]
+    notes.append(
+        f"The files have {len(grids)} wavelength grids, and were resampled to one: "
+        f"{len(grid)} bands from {grid[0]:g} to {grid[-1]:g}."
+    )
+    return grid, np.concatenate([resample(spectra, own, grid) for own, spectra in parts])

@@ -1,0 +1,194 @@
+"""Where a sheet's header is, and which way its samples run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median_low
+
+import numpy as np
+
+from terracal.data.cells import is_measurement, is_missing, number
+from terracal.data.headers import axis_unit, find_bands, id_names, is_unit
+from terracal.errors import InputError
+
+Row = Sequence[str]
+HEAD_ROWS = 200
+
+
+@dataclass
+class Header:
+    """Column names, or None for a sheet without; `end` is the index of the first row after."""
+
+    names: list[str] | None
+    end: int
+    notes: list[str] = field(default_factory=list)
+
+
+def find_header(head: Sequence[Row], source: str, stated_row: int | None) -> Header:
+    """Find the header among a sheet's first rows: the first about as full as the rows below."""
+    width = max(map(len, head), default=0)
+    rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in head]
+    filled = {at: count for at, row in enumerate(rows) if (count := width - row.count(""))}
+    if not filled:
+        raise InputError(f"{source} is empty.")
+    if stated_row == 0:
+        return Header(None, 0)
+    if stated_row is None:
+        at = _first_full_row(rows, filled)
+    elif (at := stated_row - 1) not in filled:
+        raise InputError(f"{source}: row {stated_row} is empty, or not in the first {HEAD_ROWS}.")
+    names, end = rows[at], at + 1
+    below = [rows[index] for index in filled if index > at][:20]
+    if stated_row is None and _is_data(names, below):
+        if not _runs_one_way([row[0] for row in [names, *below]], fewest=20):
+            raise InputError(
+                f"{source} has no header: row {at + 1} holds measurements, not column names or "
+                "wavelengths. Add a row of names, with each band's wavelength above it, "
+                "or set header_row."
+            )
+        return Header(None, at)
+    notes = []
+    if end in filled and _continues_header(names, rows[end], below[1:]):
+        names, end = _merged(names, rows[end]), end + 1
+    elif stated_row is None and filled.get(at - 1, 0) > 1 and not _is_remark(rows[at - 1]):
+        # Cells merged over two rows keep their text in the upper one.
+        completed = [own or upper for upper, own in zip(rows[at - 1], names, strict=True)]
+        names, at = completed, at - (completed != names)
+    if end - at == 2:
+        notes.append(f"{source}: rows {at + 1} and {end} were read as one header.")
+    if min(filled) < at:
+        notes.append(f"{source}: the header is row {at + 1}; what is above it was skipped.")
+    return Header(list(names), end, notes)
+
+
+def _first_full_row(rows: list[list[str]], filled: dict[int, int]) -> int:
+    counts = list(filled.values())
+    usual = median_low(counts[len(counts) // 2 :])
+    # Samples that await the laboratory can leave most rows holding an id alone.
+    usual = max(usual, min(2, max(counts)))
+
+    def is_full(row: Row) -> bool:
+        corner = row[0] == "" and usual <= 3 and len(row) > 1 and row[1] != ""
+        return len(row) - row.count("") + corner >= max(0.75 * usual, min(usual, 2))
+
+    for at in filled:
+        row, after = rows[at], rows[at + 1] if at + 1 in filled else None
+        if _is_remark(row) and (after is None or not _is_first_sample(row, after)):
+            continue
+        if is_full(row):
+            return at
+        split_over_two = after and filled[at] > 1 and not is_full(after)
+        if after and split_over_two and is_full([a or b for a, b in zip(row, after, strict=True)]):
+            return at
+    return min(filled)
+
+
+def _is_remark(row: Row) -> bool:
+    return row[0].startswith(("# ", "//")) or row[0].endswith((":", "："))
+
+
+def _is_first_sample(header: Row, row: Row) -> bool:
+    same_shape = header.count("") <= row.count("")
+    return same_shape and not _is_remark(row) and not id_names(row[:1]) and _numbers(row) > 0
+
+
+def _numbers(row: Row) -> int:
+    return sum(map(is_measurement, row[:200]))
+
+
+def _values(row: Row) -> np.ndarray:
+    return np.array([number(cell.replace(",", ".")) for cell in row], dtype=np.float64)
+
+
+def _runs_one_way(row: Row, fewest: int) -> bool:
+    steps = np.diff(list(find_bands(row).wavelengths.values()))
+    # Raw scans step back where two detectors overlap.
+    return len(steps) + 1 >= fewest and max((steps > 0).mean(), (steps < 0).mean()) > 0.95
+
+
+def _is_data(names: Row, below: list[list[str]]) -> bool:
+    named = [name for name in names[:200] if name]
+    if _numbers(named) * 2 <= len(named) or id_names(names[:3]) or axis_unit(names[0]) is not None:
+        return False
+    own = _values(names[:200])
+    numbered = own[np.isfinite(own)]
+    if len(numbered) > 2 and np.all(np.diff(numbered) == 1):
+        return False
+    if len(find_bands(names[:200]).wavelengths) * 2 <= len(numbered):
+        return names[0] != ""
+    if not below or _runs_one_way(names, fewest=3):
+        return False
+    # Raw counts look like wavelengths, but also like the row below them.
+    return bool(np.isclose(own, _values(below[0][:200]), rtol=0.3).mean() > 0.5)
+
+
+def _continues_header(upper: Row, lower: Row, below: list[list[str]]) -> bool:
+    bands = find_bands(lower).wavelengths
+    if bands and not find_bands(upper).wavelengths and _runs_one_way(lower, fewest=2):
+        others = [cell for at, cell in enumerate(lower) if at not in bands]
+        first = lower[0]
+        labelled = not first or bool(id_names([first])) or axis_unit(first) is not None
+        spanned = sum(not upper[at] for at in bands) >= len(bands) - 1
+        if labelled and not _numbers(others) and (spanned or len(bands) >= 20):
+            return True
+    if _numbers(lower) or not below:
+        return False
+    above_numbers = [
+        cell
+        for at, cell in enumerate(lower[:200])
+        if not is_missing(cell) and any(is_measurement(row[at]) for row in below[:5])
+    ]
+    if any(map(is_unit, above_numbers)):
+        return True
+    # A first sample whose cells say "lost" must stay a sample.
+    named = len(set(above_numbers)) == len(above_numbers) > 1 and not any(
+        re.match(r"[<>\d]|n\.?d\.?$|未检", cell, re.I) for cell in above_numbers
+    )
+    return bool(above_numbers) and (named or not lower[0] or bool(id_names(lower[:1])))
+
+
+def _merged(upper: Row, lower: Row) -> list[str]:
+    upper_bands, lower_bands = find_bands(upper).wavelengths, find_bands(lower).wavelengths
+    names = []
+    for at, (top, bottom) in enumerate(zip(upper, lower, strict=True)):
+        neighbours = [*upper[max(at - 1, 0) : at], *upper[at + 1 : at + 2]]
+        spans = top in neighbours or (upper[at + 1 : at + 2] == [""] and lower[at + 1] != "")
+        if at in upper_bands or is_missing(bottom):
+            names.append(top)
+        elif top and (is_unit(bottom) or (at == 0 and bottom in ("nm", "cm-1"))):
+            names.append(f"{top} ({bottom.strip('()[]（）')})")
+        elif at in lower_bands or spans or not top or (id_names([bottom]) and not id_names([top])):
+            names.append(bottom)
+        else:
+            names.append(top)
+    return names
+
+
+def samples_are_columns(names: Row, body: Sequence[Row]) -> bool:
+    """Whether wavelengths run down the first column. Ids such as 201, 202 must not pass."""
+    body = [row for row in body if row and row[0].strip()]
+    labels = [row[0] for row in body]
+    bands = find_bands(labels)
+    if len(names) < 2 or len(bands.wavelengths) * 2 < max(len(labels), 3):
+        return False
+    across = find_bands(names[1:]).wavelengths
+    if axis_unit(names[0]) is not None and not across:
+        return True
+    if names[0] and not id_names(names[:1]) and axis_unit(names[0]) is None:
+        return False
+    if bands.axis:
+        return True
+    if not _runs_one_way(labels, fewest=2):
+        return False
+    if len(bands.wavelengths) >= 20:
+        width = min(len(names), 30)
+        block = [[*body[at][1:width], *[""] * width][: width - 1] for at in bands.wavelengths]
+        values = np.array([_values(row) for row in block])
+        values = values[:, np.isfinite(values).all(axis=0)]
+        down = np.square(np.diff(values, axis=0)).mean(axis=0)
+        if values.size and np.mean(down < 0.1 * values.var(axis=0)) > 0.8:
+            return not across or down.mean() < np.square(np.diff(values, axis=1)).mean()
+    numbered_alike = len({re.sub(r"\d+", "0", name) for name in names[1:] if name}) == 1
+    step = np.abs(np.diff(list(bands.wavelengths.values())))
+    evenly_spaced = np.ptp(step) < 1e-6 and step[0] != 1
+    return bool(numbered_alike and evenly_spaced and len(names) > 3 and not across)

@@ -1,0 +1,108 @@
+"""What is done to scans on request: splices, resampling, ids and averaging."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from terracal.data.assembly import listing
+from terracal.data.options import ReadOptions
+from terracal.data.spectra import correct_splices, even_grid, resample
+from terracal.data.table import Table
+from terracal.errors import InputError
+
+
+def prepare(table: Table, options: ReadOptions) -> Table:
+    """Apply the options to a table that was just read."""
+    for name in ("axis", "signal"):
+        stated, own = getattr(options, name), getattr(table, name)
+        if stated and own and stated not in (own, "other") and table.origin.unit == "file":
+            raise InputError(f"{name} is set to {stated}, but {table.source} says {own}.")
+        setattr(table, name, stated or own)
+    asked = [name for name in ("percent", "splice", "step") if getattr(options, name)]
+    if asked and not table.wavelengths.size:
+        raise InputError(f"{asked[0]} is set, but {table.source} has no spectra.")
+    if options.percent:
+        if table.splices:
+            raise InputError(f"percent is set, but {table.source} states its own unit.")
+        table.spectra = table.spectra / 100
+        table.notes.append("The spectra were divided by 100.")
+    if options.splice:
+        _correct_splices(table, options.splice)
+    if options.step:
+        grid = even_grid(table.wavelengths[0], table.wavelengths[-1], options.step)
+        table.spectra, table.wavelengths = resample(table.spectra, table.wavelengths, grid), grid
+        # Text in a band that the new grid does not touch no longer spoils its row.
+        spoiled = np.isnan(table.spectra).any(axis=1)
+        table.spectral_text = {r: text for r, text in table.spectral_text.items() if spoiled[r]}
+        table.notes.append(f"The spectra were resampled to a step of {options.step:g}.")
+    if options.id_pattern:
+        _shorten_ids(table, options.id_pattern)
+    return _averaged(table) if options.average else table
+
+
+def _correct_splices(table: Table, stated: bool | tuple[float, ...]) -> None:
+    splices = [stated] * len(table) if isinstance(stated, tuple) else table.splices
+    if not splices or not all(splices):
+        raise InputError(
+            f"{table.source} does not say where its detectors meet. "
+            "Set splice to those wavelengths, such as 1000 and 1800."
+        )
+    for own in sorted(set(splices)):
+        rows = np.array([other == own for other in splices])
+        table.spectra[rows] = correct_splices(table.spectra[rows], table.wavelengths, own)
+        table.notes.append(f"Steps were removed at {listing([f'{at:g}' for at in own])}.")
+
+
+def _shorten_ids(table: Table, pattern: str) -> None:
+    if table.id_column is None:
+        raise InputError(f"id_pattern is set, but {table.source} has no id column.")
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"id_pattern '{pattern}' is not a regular expression: {error}.") from None
+    ids = []
+    for row, name in enumerate(table.ids):
+        found = compiled.search(name)
+        if not (found and (part := found[min(compiled.groups, 1)])):
+            raise InputError(f"{table.place(row)}: id_pattern '{pattern}' matches nothing.")
+        ids.append(part)
+    table.ids = np.array(ids, dtype=object)
+    table.columns[table.id_column] = pd.array(ids, dtype="str")
+
+
+def _averaged(table: Table) -> Table:
+    if table.id_column is None:
+        raise InputError(f"average is set, but {table.source} has no id column.")
+    samples, ids = pd.factorize(table.ids)
+    if len(ids) == len(table):
+        table.notes.append("No scans share an id, so none were averaged; see id_pattern.")
+        return table
+    whole = np.isfinite(table.spectra).all(axis=1)
+    has_whole = np.bincount(samples, whole) > 0
+    sums = np.zeros((len(ids), len(table.wavelengths)))
+    np.add.at(sums, samples[whole], table.spectra[whole])
+    result = table.take(np.unique(samples, return_index=True)[1])
+    result.spectra[has_whole] = sums[has_whole] / np.bincount(samples, whole)[has_whole, None]
+    text = {row: found for row, found in result.spectral_text.items() if not has_whole[row]}
+    result.notes.append(f"{len(table)} scans were averaged into {len(ids)} samples.")
+    if left_out := [table.place(row) for row in np.flatnonzero(~whole & has_whole[samples])]:
+        result.notes.append(f"Incomplete, and left out of their mean: {listing(left_out, 3)}.")
+    differing = []
+    for name in table.columns.columns.drop(table.id_column):
+        filled = table.columns[name].mask(table.text(name) == "").groupby(samples)
+        agreed, column = filled.nunique() <= 1, filled.first().fillna("")
+        if not agreed.all():
+            differing.append(name)
+            means = pd.Series("", index=column.index)
+            if table.is_numeric(name):
+                means = pd.Series(table.numbers(name)).groupby(samples).mean().map(str)
+                means = means.str.replace(".", table.decimal(name))
+            column = column.where(agreed, means)
+        result.columns[name] = pd.array(column, dtype="str")
+    if differing:
+        result.notes.append(
+            f"Where scans differ, numbers were averaged and text emptied: {listing(differing)}."
+        )
+    return replace(result, spectral_text=text)

@@ -1,0 +1,109 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from terracal.data import cells
+from terracal.data.assembly import Column, listing
+from terracal.data.grid import Grid
+from terracal.data.layout import HEAD_ROWS
+from terracal.data.options import ReadOptions
+from terracal.data.text import MAX_BYTES
+from terracal.errors import InputError, suggestion
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MAX_CELLS = 50_000_000
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Grid:
+    """A sheet's cells, with every number in them spelled with a decimal point."""
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise InputError(f"{path.name} unpacks to over 4 GB. Save it as CSV.")
+        # Opened by content, since workbooks are often given the wrong suffix.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet, others = _chosen_sheet(book, path.name, options.sheet)
+            if (sheet.total_height + 1) * (sheet.total_width + 1) > _MAX_CELLS:
+                raise InputError(f"{path.name} has over {_MAX_CELLS:,} cells. Save it as CSV.")
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except PasswordError:
+        raise InputError(f"{path.name} has a password. Save a copy without one.") from None
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path.name} is damaged, or is an archive rather than a workbook ({error})."
+        ) from None
+    source = f"{path.name}, sheet {sheet.name}" if others else path.name
+    notes = []
+    if others and options.sheet is None:
+        notes.append(f"{path.name}: read sheet {sheet.name}; set sheet for {listing(others)}.")
+    _respell_typed_numbers(rows, source, options.decimal)
+
+    def columns(start: int, width: int, numeric: Collection[int], decimal: str) -> list[Column]:
+        by_column = list(zip(*rows[start:], strict=True)) or [()] * width
+        return [
+            pa.array(values, pa.float64())
+            if at in numeric and set(map(type, values)) == {float}
+            else pa.array(list(map(_text, values)), pa.string())
+            for at, values in enumerate(by_column)
+        ]
+
+    return Grid(source, [list(map(_text, row)) for row in rows[:HEAD_ROWS]], columns, notes)
+
+
+def _chosen_sheet(book: Any, source: str, wanted: str | int | None) -> tuple[Any, list[str]]:
+    """The sheet asked for, else the first visible one with a table, and the others' names."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is None:
+        candidates = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        candidates = [name for name in names if cells.folded(name) == cells.folded(str(wanted))]
+        candidates = candidates or [n for at, n in enumerate(names, 1) if str(at) == str(wanted)]
+        if not candidates:
+            raise InputError(f"{source} has no sheet '{wanted}'. {suggestion(str(wanted), names)}")
+    if not candidates:
+        raise InputError(f"{source} has no visible sheet.")
+    loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in candidates)
+    chosen = next((sheet for sheet in loaded if sheet.height > 1 and sheet.width > 1), None)
+    chosen = chosen or book.get_sheet_by_name(candidates[0], load_merged_cells=False)
+    return chosen, [name for name in names if name != chosen.name]
+
+
+def _respell_typed_numbers(rows: list[list[Any]], source: str, decimal: str | None) -> None:
+    """Give numbers stored as text the decimal point that the sheet's true numbers have."""
+    typed = [
+        (row, column)
+        for row, values in enumerate(rows)
+        for column, value in enumerate(values)
+        if type(value) is str and ("," in value or "." in value) and cells.is_measurement(value)
+    ]
+    decimal = decimal or cells.decimal_mark(rows[row][column] for row, column in typed[:5000])
+    for row, column in typed:
+        cell = rows[row][column]
+        if decimal == ",":
+            rows[row][column] = cells.with_decimal_point(cell, ",")
+        elif decimal is None and "," in cell and cells.decimal_mark([cell]) is None:
+            raise InputError(
+                f"{source}, row {row + 1}, column {column + 1}: the comma in '{cell}' may "
+                "separate decimals or thousands. Set decimal to '.' or ','."
+            )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    # An error such as #DIV/0! has its text as `value`.
+    return str(getattr(value, "value", value))
