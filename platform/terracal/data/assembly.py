@@ -78,6 +78,11 @@ def assemble(
         values, counts = np.unique(typed, return_counts=True)
         repeated = listing([band_name(value) for value in values[counts > 1]])
         table.notes.append(f"Columns that repeat a wavelength were averaged: {repeated}.")
+    span = range(min(bands.wavelengths, default=0), max(bands.wavelengths, default=0))
+    if strays := [title for title, at in zip(titles, others, strict=True) if at in span]:
+        table.notes.append(f"Among the bands, but not named by a wavelength: {listing(strays)}.")
+    if unnamed := [title for title, at in zip(titles, others, strict=True) if at and not names[at]]:
+        table.notes.append(f"Columns with values but no name: {listing(unnamed)}.")
     if id_column is not None:
         set_ids(table, table.name(id_column))
     elif usual := id_names(titles):

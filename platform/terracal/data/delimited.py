@@ -30,7 +30,11 @@ _GUARD = re.compile(GUARDED)
 def read_delimited(path: Path, options: ReadOptions) -> Grid:
     source = path.name
     data, encoding = as_utf8(read_bytes(path), source, options.encoding)
-    if re.search(rb"[\x01-\x08]|\A\0|\A%PDF", data[:1000]):
+    # Any bytes at all decode as UTF-16, into ideographs.
+    start = data[:10_000]
+    if sum(byte < 128 for byte in start) * 3 < len(start) and not re.search(rb"[\r\n].*\d", start):
+        raise not_text(source)
+    if re.search(rb"[\x01-\x08]|\A\0|\A%PDF", start[:1000]):
         raise not_text(source)
     # The end-of-file mark of DOS.
     if data.endswith((b"\x1a", b"\x1a\n", b"\x1a\r\n")):
@@ -49,7 +53,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Grid:
         for row in islice(_records(data, separator, source), HEAD_ROWS)
     ]
     columns = partial(_columns, data, separator, source, notes)
-    return Grid(source, head, columns, notes, "," if separator == ";" else None)
+    return Grid(source, head, columns, notes, "," if separator == ";" else None, separator in "\t ")
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
@@ -93,9 +97,9 @@ def _likeliest_separator(data: bytes) -> str:
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
     # Spaces occur inside cells too, so they must split most rows, and as evenly as any other.
-    if scores[" "][0] < max(0.7 * len(lines), *(alike for alike, _ in scores.values())) or (
-        lines and " " not in lines[0].strip()
-    ):
+    most = 0.7 * len(lines)
+    even = scores[" "][0] >= max(most, scores[","][0]) and " " in "".join(lines[:1]).strip()
+    if not even or any(scores[separator][0] >= most for separator in "\t;|"):
         del scores[" "]
     best = max(scores, key=lambda separator: scores[separator][1])
     return best if scores[best][0] else ","

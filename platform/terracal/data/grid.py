@@ -35,6 +35,8 @@ class Grid:
     notes: list[str]
     # The mark to assume where every number with a comma could be read in both ways.
     usual_decimal: str | None = None
+    # R's write.table leaves out the cell above its row names.
+    may_lack_corner: bool = False
 
 
 def table_from_grid(grid: Grid, stem: str, id_column: str | None, options: ReadOptions) -> Table:
@@ -48,6 +50,8 @@ def table_from_grid(grid: Grid, stem: str, id_column: str | None, options: ReadO
         if options.header_row is None or options.samples == "columns":
             names = ["", *(f"{stem}_{at}" for at in range(1, width))]
             options = options.model_copy(update={"samples": options.samples or "columns"})
+    elif grid.may_lack_corner and _all_one_longer(body, len(names)):
+        names = ["", *names]
     transposed = options.samples == "columns" or (
         options.samples is None and layout.samples_are_columns(names, body)
     )
@@ -72,6 +76,11 @@ def table_from_grid(grid: Grid, stem: str, id_column: str | None, options: ReadO
     table = assemble(names, columns, origin, id_column, options)
     table.notes[:0] = notes
     return table
+
+
+def _all_one_longer(body: Sequence[Sequence[str]], width: int) -> bool:
+    rows = [row for row in body if row]
+    return bool(rows) and all(len(row) == width + 1 and row[-1].strip() for row in rows)
 
 
 def _decimal(grid: Grid, body: Sequence[Sequence[str]], bands: Collection[int]) -> str | None:

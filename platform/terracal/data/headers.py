@@ -17,7 +17,10 @@ _PREFIXES = frozenset(
     | {"wavenumber", "波数", "r", "rrs", "ref", "refl", "reflectance", "反射率", "a", "abs"}
     | {"absorbance", "吸光度", "spc", "spec", "nir", "mir", "scanvisnir", "scanmir"}
 )
-_STATED_SIGNALS = {"reflectance": "reflectance", "反射率": "reflectance", "refl": "reflectance"} | {
+_STATED_SIGNALS = {
+    "reflectance": "reflectance",
+    "反射率": "reflectance",
+    "refl": "reflectance",
     "absorbance": "absorbance",
     "吸光度": "absorbance",
     "abs": "absorbance",
@@ -62,7 +65,8 @@ def find_bands(names: Sequence[str]) -> Bands:
     families: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for position, name in enumerate(names):
         if found := _BAND.fullmatch(_plain(name)):
-            key = (folded(found["prefix"]).replace(".", ""), found["unit"] or "")
+            unit = "cm-1" if "cm" in (found["unit"] or "") else found["unit"] or ""
+            key = (folded(found["prefix"]).replace(".", ""), unit)
             families[key][position] = float(re.sub("[,_]", ".", found["number"]))
     for (prefix, unit), members in sorted(families.items(), key=lambda item: -len(item[1])):
         if unit.endswith("m") and unit[0] in "μu":

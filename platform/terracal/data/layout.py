@@ -7,7 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
-from terracal.data.cells import is_measurement, is_missing, number
+from terracal.data.cells import MISSING, is_measurement, is_missing, number
 from terracal.data.headers import axis_unit, find_bands, id_names, is_unit
 from terracal.errors import InputError
 
@@ -58,7 +58,8 @@ def find_header(head: Sequence[Row], source: str, stated_row: int | None) -> Hea
         notes.append(f"{source}: rows {at + 1} and {end} were read as one header.")
     if min(filled) < at:
         notes.append(f"{source}: the header is row {at + 1}; what is above it was skipped.")
-    return Header(list(names), end, notes)
+    # Not the sheet's width: a row with a cell too many must not pass for one more column.
+    return Header(list(names[: max(map(len, head[at:end]))]), end, notes)
 
 
 def _first_full_row(rows: list[list[str]], filled: dict[int, int]) -> int:
@@ -133,6 +134,12 @@ def _continues_header(upper: Row, lower: Row, below: list[list[str]]) -> bool:
             return True
     if _numbers(lower) or not below:
         return False
+    if not lower[0] and any(map(is_unit, set(lower) - MISSING)):
+        return True
+    if not lower[0] and all(map(is_missing, lower)):
+        return True
+    if all(re.fullmatch(r"|[(\[（].*[)\]）]", cell) for cell in lower):
+        return True
     above_numbers = [
         cell
         for at, cell in enumerate(lower[:200])
@@ -155,7 +162,7 @@ def _merged(upper: Row, lower: Row) -> list[str]:
         spans = top in neighbours or (upper[at + 1 : at + 2] == [""] and lower[at + 1] != "")
         if at in upper_bands or is_missing(bottom):
             names.append(top)
-        elif top and (is_unit(bottom) or (at == 0 and bottom in ("nm", "cm-1"))):
+        elif top and (is_unit(bottom) or bottom[0] in "([（" or bottom in ("nm", "cm-1")):
             names.append(f"{top} ({bottom.strip('()[]（）')})")
         elif at in lower_bands or spans or not top or (id_names([bottom]) and not id_names([top])):
             names.append(bottom)

@@ -42,7 +42,9 @@ def as_utf8(data: bytes, source: str, encoding: str | None) -> tuple[bytes, str]
     from charset_normalizer import from_bytes
 
     # A table of numbers looks like noise to the library, so no reading is refused as such.
-    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0).best()
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0)
+    # Much UTF-8 is valid GBK too, and may rank lower; the reverse hardly happens by chance.
+    best = next((r for r in readings if "utf_8" in r.could_be_from_charset), readings.best())
     if best is None:
         raise not_text(source)
     return str(best).removeprefix("\ufeff").encode(), best.encoding
