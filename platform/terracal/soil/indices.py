@@ -1,0 +1,49 @@
+"""Pollution indices. Concentrations, limits and backgrounds share one unit, and NaN stays NaN.
+
+Sources disagree on which class holds a boundary. Here it is the lower, as with the limits.
+"""
+
+import numpy as np
+
+from terracal.arrays import Floats
+from terracal.soil.rating.classes import Scale
+
+# The cadmium paper's classes; 6.7 is its control value over its screening value.
+SINGLE_FACTOR = Scale((1, 3, 6.7), ("clean", "light", "moderate", "heavy"))
+NEMEROW = Scale((0.7, 1, 2, 3), ("clean", "warning", "light", "moderate", "heavy"))
+GEOACCUMULATION = Scale(
+    (0, 1, 2, 3, 4, 5),
+    ("clean", "slight", "moderate", "moderate_to_heavy", "heavy", "heavy_to_extreme", "extreme"),
+)
+ENRICHMENT = Scale((2, 5, 20, 40), ("minimal", "moderate", "significant", "very_high", "extreme"))
+RISK_FACTOR = Scale((40, 80, 160, 320), ("low", "moderate", "considerable", "high", "very_high"))
+RISK_INDEX = Scale((150, 300, 600), ("low", "moderate", "considerable", "very_high"))
+
+
+def single_factor(concentrations: Floats, screening: Floats | float) -> Floats:
+    """P = C / S."""
+    return concentrations / screening
+
+
+def nemerow(single_factors: Floats) -> Floats:
+    """√((mean(P)² + max(P)²) / 2) over the metals, which are the last axis."""
+    return np.sqrt((single_factors.mean(axis=-1) ** 2 + single_factors.max(axis=-1) ** 2) / 2)
+
+
+def geoaccumulation(concentrations: Floats, background: float) -> Floats:
+    """Müller's log2(C / 1.5 B), which is minus infinity for a concentration of 0."""
+    with np.errstate(divide="ignore"):
+        return np.log2(concentrations / (1.5 * background))
+
+
+def enrichment(
+    concentrations: Floats, background: float, reference: Floats, reference_background: float
+) -> Floats:
+    """(C / C_ref) / (B / B_ref); NaN where the sample has none of the reference element."""
+    present = np.where(reference > 0, reference, np.nan)
+    return (concentrations / present) / (background / reference_background)
+
+
+def risk_factor(concentrations: Floats, background: float, toxic_factor: float) -> Floats:
+    """Hakanson's E = T × C / B. Its sum over the metals is his risk index, RI."""
+    return toxic_factor * concentrations / background

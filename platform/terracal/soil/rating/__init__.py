@@ -1,0 +1,1 @@
+"""What rating samples against limits needs, whether they are soil or water."""

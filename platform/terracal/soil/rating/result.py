@@ -1,0 +1,45 @@
+"""The input with its classes beside it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from terracal.data import Table, tidy_frame
+from terracal.soil.rating.measured import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Rating:
+    """`table` is the input with columns added; `summary` holds counts, units and notes."""
+
+    table: pd.DataFrame
+    summary: dict[str, Any]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.summary["notes"])
+
+
+def extended(
+    source: Source, table: Table, added: Mapping[str, Any], notes: list[str]
+) -> pd.DataFrame:
+    """The input and then `added`. An input column in the way is renamed, never overwritten."""
+    if isinstance(source, pd.DataFrame) and len(source) == len(table):
+        given = source
+    elif table.wavelengths.size:
+        spectra = tidy_frame(replace(table, columns=table.columns[[]])).drop(columns="id")
+        given = pd.concat([table.columns, spectra], axis=1)
+    else:
+        given = table.columns
+    renamed = {}
+    for name in (name for name in added if name in given.columns):
+        renamed[name] = f"{name}_input"
+        while renamed[name] in given.columns:
+            renamed[name] += "_input"
+    if renamed:
+        pairs = ", ".join(f"{old} as {new}" for old, new in renamed.items())
+        notes.append(f"Input columns with the name of a result were kept under another: {pairs}.")
+    results = pd.DataFrame(dict(added)).set_axis(given.index)
+    return pd.concat([given.rename(columns=renamed), results], axis=1)

@@ -1,0 +1,144 @@
+"""The screening and control values of GB 15618-2018, tables 1 and 3, and the user's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices
+from terracal.errors import InputError
+from terracal.soil.rating.classes import exceeded
+from terracal.soil.rating.own_limits import OwnLimits, limit_rows
+from terracal.soil.rating.quantities import MASS_FRACTION, Quantity, lookup
+
+RISK_CLASSES = ("within_screening", "above_screening", "above_control")
+LAND_USES = {
+    "other": ("dryland", "upland", "其他", "旱地", "水浇地"),
+    "paddy": ("rice", "水田", "稻田"),
+    "orchard": ("果园",),
+    "rotation": ("水旱轮作", "水旱轮作地"),
+}
+_PH_BANDS = (5.5, 6.5, 7.5)
+# mg/kg, for pH up to 5.5, to 6.5, to 7.5, and above.
+_SCREENING = {
+    "Cd": {"other": (0.3, 0.3, 0.3, 0.6), "paddy": (0.3, 0.4, 0.6, 0.8)},
+    "Hg": {"other": (1.3, 1.8, 2.4, 3.4), "paddy": (0.5, 0.5, 0.6, 1.0)},
+    "As": {"other": (40, 40, 30, 25), "paddy": (30, 30, 25, 20)},
+    "Pb": {"other": (70, 90, 120, 170), "paddy": (80, 100, 140, 240)},
+    "Cr": {"other": (150, 150, 200, 250), "paddy": (250, 250, 300, 350)},
+    "Cu": {"other": (50, 50, 100, 100), "orchard": (150, 150, 200, 200)},
+    "Ni": {"other": (60, 70, 100, 190)},
+    "Zn": {"other": (200, 200, 250, 300)},
+}
+_CONTROL = {
+    "Cd": (1.5, 2, 3, 4),
+    "Hg": (2, 2.5, 4, 6),
+    "As": (200, 150, 120, 100),
+    "Pb": (400, 500, 700, 1000),
+    "Cr": (800, 850, 1000, 1300),
+}
+_TOXIC_FACTORS = {"Hg": 40, "Cd": 30, "As": 10, "Pb": 5, "Cu": 5, "Ni": 5, "Cr": 2, "Zn": 1}
+_NAMES = {
+    "Cd": ("cadmium", "镉", "鎘"),
+    "Hg": ("mercury", "汞"),
+    "As": ("arsenic", "砷"),
+    "Pb": ("lead", "铅", "鉛"),
+    "Cr": ("chromium", "铬", "鉻"),
+    "Cu": ("copper", "铜", "銅"),
+    "Ni": ("nickel", "镍", "鎳"),
+    "Zn": ("zinc", "锌", "鋅"),
+    # The usual references of the enrichment factor, which have no limits.
+    "Fe": ("iron", "铁"),
+    "Al": ("aluminium", "aluminum", "铝"),
+    "Mn": ("manganese", "锰"),
+    "Ti": ("titanium", "钛"),
+    "Sc": ("scandium", "钪"),
+}
+
+
+@dataclass(frozen=True)
+class Metal:
+    """A metal with the user's values for it, in mg/kg, and NaN where there is none."""
+
+    quantity: Quantity
+    screening: float = np.nan
+    control: float = np.nan
+    background: float = np.nan
+    toxic_factor: float = np.nan
+
+    @property
+    def follows_standard(self) -> bool:
+        return self.quantity.name in _SCREENING and bool(np.isnan(self.screening))
+
+    @property
+    def has_limits(self) -> bool:
+        return self.follows_standard or self.screening > 0
+
+    def limits(self, ph: Floats, land_uses: Indices) -> tuple[Floats, Floats]:
+        """Each row's screening and control value: NaN if unknown, and infinite if there is none.
+
+        `land_uses` are positions in `LAND_USES`, or -1. The user's screening value sets the
+        standard aside, its control value too.
+        """
+        control = self.control if self.control > 0 else np.inf
+        if not self.follows_standard:
+            return np.full(len(ph), self.screening), np.full(len(ph), control)
+        name = self.quantity.name
+        by_use = {use: _SCREENING[name].get(use, _SCREENING[name]["other"]) for use in LAND_USES}
+        # The last row and column stay NaN, which is where the -1 of an unknown points.
+        values = np.full((2, len(LAND_USES) + 1, len(_PH_BANDS) + 2), np.nan)
+        values[0, :-1, :-1] = list(by_use.values())
+        values[0, list(LAND_USES).index("rotation"), :-1] = np.minimum(
+            by_use["paddy"], by_use["other"]
+        )
+        values[1, :-1, :-1] = control if self.control > 0 else _CONTROL.get(name, control)
+        screening, controls = values[:, land_uses, exceeded(ph, _PH_BANDS)]
+        return screening, controls
+
+
+def _metal(name: str) -> Metal:
+    names = (name, *_NAMES.get(name, ()))
+    aliases = tuple(f"{total}{word}" for word in names for total in ("", "total ", "总", "全"))
+    quantity = Quantity(name, "mg/kg", MASS_FRACTION, aliases, maximum=1e6)
+    return Metal(quantity, toxic_factor=_TOXIC_FACTORS.get(name, np.nan))
+
+
+def metals_with(own: OwnLimits | None, backgrounds: Mapping[str, float]) -> dict[str, Metal]:
+    """The known metals by symbol, with the user's limits, backgrounds and further metals."""
+    metals = {name: _metal(name) for name in _NAMES}
+
+    def metal_called(typed: str) -> Metal:
+        known = lookup(typed, (metal.quantity for metal in metals.values()))
+        return metals[known.name] if known else _metal(typed)
+
+    fields = ("screening", "control", "background", "toxic_factor")
+    seen = set()
+    for row in () if own is None else limit_rows(own, "metal", fields, ("unit",)):
+        metal = metal_called(row.name)
+        name, unit = metal.quantity.name, row.words["unit"] or metal.quantity.unit
+        if name in seen:
+            raise InputError(f"{row.place}: {name} is in an earlier row too.")
+        seen.add(name)
+        for field, value in row.numbers.items():
+            if value <= 0:
+                raise InputError(
+                    f"{row.place}: the {field} of {name} must be above 0, not {value:g}."
+                )
+            if field != "toxic_factor":
+                value = float(metal.quantity.converted(np.array(value), unit, row.place))
+            if value > 0:
+                metal = replace(metal, **{field: value})
+        if metal.control > 0:
+            standard = [max(values) for values in _SCREENING.get(name, {}).values()]
+            highest = max(standard) if metal.follows_standard else metal.screening
+            if not highest <= metal.control:
+                raise InputError(
+                    f"{row.place}: give {name} a screening value at or under its control value."
+                )
+        metals[name] = metal
+    for typed, background in backgrounds.items():
+        if not 0 < background < np.inf:
+            raise InputError(f"The background of {typed} must be above 0 mg/kg, not {background}.")
+        metal = metal_called(typed)
+        metals[metal.quantity.name] = replace(metal, background=background)
+    return metals
