@@ -28,8 +28,8 @@ def best_seconds(repeats: int, *works: Callable[[], object]) -> list[float]:
     return best
 
 
-def wide_csv(folder: Path, rows: int, repeats: int) -> None:
-    spectra = np.random.default_rng(0).random((rows, len(WAVELENGTHS))).round(6)
+def wide_csv(folder: Path, rows: int, decimals: int, repeats: int) -> None:
+    spectra = np.random.default_rng(0).random((rows, len(WAVELENGTHS))).round(decimals)
     frame = pd.DataFrame(spectra, columns=WAVELENGTHS)
     frame.insert(0, "id", [f"S{row}" for row in range(rows)])
     write_table(frame, path := folder / "wide.csv")
@@ -66,9 +66,10 @@ def asd_folder(folder: Path, files: int, repeats: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--decimals", type=int, default=6)
     parser.add_argument("--files", type=int, default=1_000)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         asd_folder(Path(scratch), arguments.files, arguments.repeats)
-        wide_csv(Path(scratch), arguments.rows, arguments.repeats)
+        wide_csv(Path(scratch), arguments.rows, arguments.decimals, arguments.repeats)

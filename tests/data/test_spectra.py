@@ -48,6 +48,7 @@ def test_outliers_of_level_and_of_shape_are_found_at_any_scale():
 
 def test_a_skewed_column_is_not_full_of_outliers():
     values = np.random.default_rng(0).lognormal(size=300)
-    values[7] *= 10_000
-    assert np.flatnonzero(value_outliers(values)).tolist() == [7]
+    values[7] = 100
+    flagged = value_outliers(values)
+    assert flagged[7] and flagged.mean() < 0.01
     assert not value_outliers(np.ones(20)).any()

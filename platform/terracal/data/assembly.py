@@ -38,8 +38,12 @@ def assemble(
     origin: Origin,
     id_column: str | None,
     options: ReadOptions,
+    spectra: np.ndarray | None = None,
 ) -> Table:
-    """Tell the spectrum from the other columns, and find the ids. Columns are text or numbers."""
+    """Tell the spectrum from the other columns, and find the ids.
+
+    Columns are text or numbers. `spectra` replaces the bands' columns, if they are parsed already.
+    """
     count = len(origin.positions)
     if not count:
         raise InputError(f"{origin.source} has a header but no samples.")
@@ -59,7 +63,9 @@ def assemble(
         index=pd.RangeIndex(count),
     )
     typed = np.array(list(bands.wavelengths.values()), dtype=np.float64)
-    spectra, text = _spectra([columns[at] for at in bands.wavelengths], typed, count, origin)
+    text: dict[int, tuple[float, str]] = {}
+    if spectra is None:
+        spectra, text = _spectra([columns[at] for at in bands.wavelengths], typed, count, origin)
     spectra, wavelengths = ascending(spectra, typed)
     table = Table(
         source=origin.source,

@@ -9,12 +9,13 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from terracal.data.assembly import Column, check_size, listing
-from terracal.data.grid import Grid
+from terracal.data.grid import Body, Grid
 from terracal.data.layout import HEAD_ROWS
 from terracal.data.options import ReadOptions
 from terracal.data.text import as_utf8, not_text, read_bytes
@@ -24,6 +25,8 @@ from terracal.errors import InputError
 # In order of preference: decimal commas make a semicolon file look comma-separated too.
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(r"\s*[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?\s*")
+# Below this, loading the compiled parser takes longer than it saves.
+WIDE_BYTES = 64 * 2**20
 _GUARD = re.compile(GUARDED)
 
 
@@ -48,12 +51,27 @@ def read_delimited(path: Path, options: ReadOptions) -> Grid:
     if declared := re.match(rb'"?sep=([!-~\t])"?(?=[\r\n])', data[:10]):
         separator, data = separator or declared[1].decode(), data[declared.end() :]
     separator = separator or _likeliest_separator(data)
-    head = [
-        [_GUARD.sub(r"\1", cell) if cell.startswith("'") else cell for cell in row]
-        for row in islice(_records(data, separator, source), HEAD_ROWS)
-    ]
-    columns = partial(_columns, data, separator, source, notes)
-    return Grid(source, head, columns, notes, "," if separator == ";" else None, separator in "\t ")
+    body = partial(_body, data, separator, source, notes)
+    usual_decimal = "," if separator == ";" else None
+    head = _head(data, separator, source)
+    return Grid(source, head, body, notes, usual_decimal, may_lack_corner=separator in "\t ")
+
+
+def _head(data: bytes, separator: str, source: str) -> list[list[str]]:
+    head, cells = [], 0
+    # A large file is not searched twice: its body will be checked.
+    strict = len(data) < WIDE_BYTES and _has_stray_quote(data)
+    for row in islice(_records(data, separator, source, strict=strict), HEAD_ROWS):
+        head.append([_GUARD.sub(r"\1", cell) if cell[:1] == "'" else cell for cell in row])
+        cells += len(row)
+        if cells > 50_000 and len(head) > 60:
+            break
+    return head
+
+
+def _has_stray_quote(data: bytes) -> bool:
+    """Unless parsing is strict, such a mark swallows the rest of the file unnoticed."""
+    return b'"' in data and data.count(b'"') % 2 == 1
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:
@@ -66,9 +84,7 @@ def _split(lines: Iterator[str], separator: str, *, strict: bool) -> Iterator[li
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _records(data: bytes, separator: str, source: str) -> Iterator[list[str]]:
-    # A stray quotation mark would otherwise swallow the rest of the file unnoticed.
-    strict = b'"' in data and data.count(b'"') % 2 == 1
+def _records(data: bytes, separator: str, source: str, *, strict: bool) -> Iterator[list[str]]:
     count = 0
     try:
         for record in _split(_lines(data), separator, strict=strict):
@@ -105,7 +121,7 @@ def _likeliest_separator(data: bytes) -> str:
     return best if scores[best][0] else ","
 
 
-def _columns(
+def _body(
     data: bytes,
     separator: str,
     source: str,
@@ -114,27 +130,39 @@ def _columns(
     width: int,
     numeric: Collection[int],
     decimal: str,
-) -> list[Column]:
+) -> Body:
+    offset = _offset(data, separator, start)
+    if len(numeric) * 2 > width and len(data) >= WIDE_BYTES and separator != " ":
+        from terracal.data.wide import read_wide
+
+        if wide := read_wide(data, offset, separator, width, numeric, decimal):
+            spectra, others = wide[0], iter(wide[1])
+            check_size(source, len(spectra), width)
+            stand_in = pa.array(np.zeros(len(spectra)))
+            columns = [stand_in if at in numeric else next(others) for at in range(width)]
+            return Body(_unguarded(columns), spectra)
     check_size(source, max(data.count(b"\n"), 1), width)
     table = None
     quoted = b'"' in data
     # Arrow needs rows of one width, and knows nothing of spaces before a quotation mark.
-    irregular = quoted and (data.count(b'"') % 2 == 1 or f'{separator} "'.encode() in data)
+    irregular = quoted and (_has_stray_quote(data) or f'{separator} "'.encode() in data)
     if separator != " " and not irregular:
-        body = pa.py_buffer(data)[_offset(data, separator, start) :]
-        table = _parse(body, separator, width, numeric, decimal, quoted)
+        table = _parse(pa.py_buffer(data)[offset:], separator, width, numeric, decimal, quoted)
     if table is None:
-        body = pa.py_buffer(_evened(data, separator, source, notes, start, width))
-        table = _parse(body, "\t", width, numeric, decimal, True)
+        evened = pa.py_buffer(_evened(data, separator, source, notes, start, width))
+        table = _parse(evened, "\t", width, numeric, decimal, True)
     if table is None:
         raise InputError(f"{source} cannot be read as a table. Check its quotation marks.")
-    if b"'" not in data:
-        return table.columns
+    return Body(_unguarded(table.columns) if b"'" in data else table.columns)
+
+
+def _unguarded(columns: list[Column]) -> list[Column]:
+    """Undo what `write_table` does to text that looks like a formula."""
     return [
         column
         if pa.types.is_floating(column.type)
         else pc.replace_substring_regex(column, GUARDED, r"\1")
-        for column in table.columns
+        for column in columns
     ]
 
 
@@ -154,7 +182,7 @@ def _offset(data: bytes, separator: str, records: int) -> int:
 def _parse(
     body: pa.Buffer, separator: str, width: int, numeric: Collection[int], mark: str, quoted: bool
 ) -> pa.Table | None:
-    """The fast path; if a spectrum holds text, again with text. None if the rows are uneven."""
+    """Bands as numbers or, if one holds text, as text. None if the rows are uneven."""
     names = [str(at) for at in range(width)]
     if not body.size:
         return pa.table([pa.array([], pa.string())] * width, names=names)
@@ -183,7 +211,7 @@ def _evened(
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t")
     short = []
-    records = islice(_records(data, separator, source), start, None)
+    records = islice(_records(data, separator, source, strict=_has_stray_quote(data)), start, None)
     for position, row in enumerate(records, start + 1):
         if any(cell.strip() for cell in row[width:]):
             raise InputError(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,17 +22,24 @@ _STATISTIC = re.compile("sd|std|stdev|min|max|median|cv|标准差|最[大小]值
 _FOOTNOTE = re.compile(r"(notes?|source|remarks?|注|备注|说明)\s*[:：]|[#*]", re.I)
 
 
+class Body(NamedTuple):
+    """With `spectra`, of which no row is empty, the columns of the bands are only stand-ins."""
+
+    columns: list[Column]
+    spectra: np.ndarray | None = None
+
+
 @dataclass(frozen=True)
 class Grid:
     """A sheet's first rows as text, and a way to fetch all of it by column.
 
-    `columns(start, width, numeric, decimal)` gives the rows from index `start` on, empty ones
+    `body(start, width, numeric, decimal)` gives the rows from index `start` on, empty ones
     too. It may return numbers in place of text for the positions in `numeric`.
     """
 
     source: str
     head: Sequence[Sequence[str]]
-    columns: Callable[[int, int, Collection[int], str], list[Column]]
+    body: Callable[[int, int, Collection[int], str], Body]
     notes: list[str]
     # The mark to assume where every number with a comma could be read in both ways.
     usual_decimal: str | None = None
@@ -59,13 +67,14 @@ def table_from_grid(grid: Grid, stem: str, id_column: str | None, options: ReadO
     decimal = options.decimal or _decimal(
         grid, body, range(1, len(names)) if transposed else numeric
     )
-    columns = grid.columns(header.end, len(names), numeric, decimal or ".")
+    columns, spectra = grid.body(header.end, len(names), numeric, decimal or ".")
     positions = np.arange(len(columns[0])) + header.end + 1
     origin = Origin(grid.source, "row", positions, decimal, options.decimal is not None)
     notes = [*grid.notes, *header.notes]
     keep = _sample_rows(names, columns, origin, notes)
     if not keep.all():
         columns, origin = [column.filter(keep) for column in columns], origin.take(keep)
+        spectra = None if spectra is None else spectra[keep]
     if transposed:
         names, columns, origin = _transposed(names, columns, origin, stem)
         notes.append(f"{grid.source}: each column was read as a sample.")
@@ -73,7 +82,7 @@ def table_from_grid(grid: Grid, stem: str, id_column: str | None, options: ReadO
         names, columns, origin = _unstacked(names, columns, origin, notes)
     if decimal == ",":
         notes.append(f"{grid.source}: numbers have decimal commas.")
-    table = assemble(names, columns, origin, id_column, options)
+    table = assemble(names, columns, origin, id_column, options, spectra)
     table.notes[:0] = notes
     return table
 

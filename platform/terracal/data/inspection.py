@@ -30,7 +30,7 @@ def value_outliers(values: np.ndarray) -> np.ndarray:
     """A mask of the values beyond Tukey's far fences, three interquartile ranges out.
 
     Concentrations are skewed, so a high value in a column without negatives must also pass
-    the fence of the logarithms.
+    the near fence (1.5 ranges) of the logarithms.
     """
     known = values[np.isfinite(values)]
     if len(known) < _FEWEST_ROWS:
@@ -40,7 +40,7 @@ def value_outliers(values: np.ndarray) -> np.ndarray:
         return np.zeros(len(values), dtype=bool)
     upper = high + 3 * (high - low)
     if low > 0:
-        upper = max(upper, high * (high / low) ** 3)
+        upper = max(upper, high * (high / low) ** 1.5)
     return (values < low - 3 * (high - low)) | (values > upper)
 
 

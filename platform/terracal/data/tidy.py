@@ -29,6 +29,6 @@ def _tidy_column(table: Table, name: str) -> pd.Series:
     if not table.is_numeric(name):
         return column if (column == "").all() else table.columns[name].str.strip()
     decimal = table.decimal(name)
-    unusual = column.str.contains(r"[^0-9.-]" if decimal == "." else r"[^0-9-]")
+    unusual = column.str.contains(r"[^0-9.e-]" if decimal == "." else r"[^0-9-]")
     spellings = {cell: cells.with_decimal_point(cell, decimal) for cell in column[unusual].unique()}
     return column.mask(unusual, column[unusual].map(spellings))

@@ -9,21 +9,25 @@ from typing import Any
 import pyarrow as pa
 
 from terracal.data import cells
-from terracal.data.assembly import Column, listing
-from terracal.data.grid import Grid
+from terracal.data.assembly import listing
+from terracal.data.grid import Body, Grid
 from terracal.data.layout import HEAD_ROWS
 from terracal.data.options import ReadOptions
 from terracal.data.text import MAX_BYTES
 from terracal.errors import InputError, suggestion
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MAX_CELLS = 50_000_000
+_MAX_CELLS = 100_000_000
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Grid:
     """A sheet's cells, with every number in them spelled with a decimal point."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
+    too_large = InputError(
+        f"{path.name} spans over {_MAX_CELLS:,} cells. Delete any stray cell far from the table, "
+        "or save it as CSV."
+    )
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -33,11 +37,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet, others = _chosen_sheet(book, path.name, options.sheet)
             if (sheet.total_height + 1) * (sheet.total_width + 1) > _MAX_CELLS:
-                raise InputError(f"{path.name} has over {_MAX_CELLS:,} cells. Save it as CSV.")
+                raise too_large
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except PasswordError:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile) as error:
+        if "Cell limit" in str(error):
+            raise too_large from None
         raise InputError(
             f"{path.name} is damaged, or is an archive rather than a workbook ({error})."
         ) from None
@@ -47,16 +53,17 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
         notes.append(f"{path.name}: read sheet {sheet.name}; set sheet for {listing(others)}.")
     _respell_typed_numbers(rows, source, options.decimal)
 
-    def columns(start: int, width: int, numeric: Collection[int], decimal: str) -> list[Column]:
+    def body(start: int, width: int, numeric: Collection[int], decimal: str) -> Body:
         by_column = list(zip(*rows[start:], strict=True)) or [()] * width
-        return [
+        columns = [
             pa.array(values, pa.float64())
             if at in numeric and set(map(type, values)) == {float}
             else pa.array(list(map(_text, values)), pa.string())
             for at, values in enumerate(by_column)
         ]
+        return Body(columns)
 
-    return Grid(source, [list(map(_text, row)) for row in rows[:HEAD_ROWS]], columns, notes)
+    return Grid(source, [list(map(_text, row)) for row in rows[:HEAD_ROWS]], body, notes)
 
 
 def _chosen_sheet(book: Any, source: str, wanted: str | int | None) -> tuple[Any, list[str]]:
