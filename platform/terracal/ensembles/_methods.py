@@ -1,0 +1,136 @@
+"""Ways to weigh candidates. Each takes (candidates, rows[, classes]) predictions and the target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices, generator
+from terracal.ensembles._combination import Combination
+from terracal.evaluation import score
+
+_BAGS, _GREEDY_STEPS, _SMALLEST_WEIGHT = 40, 10, 0.01
+_STACK_PENALTY = 2.0  # in rows' worth of squared error
+_IMPOSSIBLE_LOGIT = -50.0
+
+
+def entropy_weights(predictions: Floats, y: Floats) -> Floats:
+    """The mine-soil paper's weights, which reward even relative errors rather than small ones.
+
+    Where its formulas fail or mislead: an observed 0 gives a relative error of 1 unless it is
+    predicted exactly; exact models share all the weight; a model whose every error is 100% or more
+    gets none unless all are so; and with one row, or errors even in every model, weights are equal.
+    """
+    from scipy.special import entr
+
+    errors = np.abs(predictions - y)
+    relative = np.divide(
+        errors, np.abs(y), out=(errors > 0).astype(float), where=errors < np.abs(y)
+    )
+    exact, useful = ~relative.any(axis=1), (relative < 1).any(axis=1)
+    if exact.any():
+        return exact / exact.sum()
+    kept = useful if useful.any() else ~useful
+    if kept.sum() == 1 or len(y) == 1:
+        return kept / kept.sum()
+    shares = relative / relative.sum(axis=1, keepdims=True)
+    unevenness = kept * np.maximum(1 - entr(shares).sum(axis=1) / np.log(len(y)), 0)
+    if unevenness.sum() < 1e-12:
+        return kept / kept.sum()
+    return kept * (1 - unevenness / unevenness.sum()) / (kept.sum() - 1)
+
+
+def _best(predictions: Floats, y: np.ndarray, members: int | None) -> Indices:
+    scores = np.array([score(y, each) for each in predictions])
+    return np.argsort((scores / (scores.max() or 1)).round(9), kind="stable")[:members]
+
+
+def _entropy(predictions: Floats, y: np.ndarray) -> Combination:
+    return Combination.of(entropy_weights(predictions, y))
+
+
+def _equal(predictions: Floats, y: np.ndarray) -> Combination:
+    return Combination.of(np.full(len(predictions), 1 / len(predictions)))
+
+
+def _stack_classes(predictions: Floats, y: np.ndarray) -> Combination:
+    from sklearn.linear_model import LogisticRegression
+
+    count, rows, classes = predictions.shape
+    seen = np.unique(y)
+    weights, intercept = np.zeros((count * classes, classes)), np.full(classes, _IMPOSSIBLE_LOGIT)
+    intercept[seen] = 0
+    if len(seen) > 1:
+        features = predictions.transpose(1, 0, 2).reshape(rows, -1)
+        regression = LogisticRegression(max_iter=500).fit(features, y)
+        fitted = seen[1:] if len(seen) == 2 else seen  # two classes have one set of coefficients
+        weights[:, fitted], intercept[fitted] = regression.coef_.T, regression.intercept_
+    return Combination(np.arange(count), weights.reshape(count, classes, classes), intercept)
+
+
+def _stack(predictions: Floats, y: np.ndarray) -> Combination:
+    """Non-negative ridge regression on the predictions; logistic regression for classes."""
+    if predictions.ndim == 3:
+        return _stack_classes(predictions, y)
+    from scipy.optimize import nnls
+
+    means, unit = predictions.mean(axis=1), y.std() or 1.0
+    damping = np.sqrt(_STACK_PENALTY) * score(y, predictions[0]) * np.eye(len(predictions))
+    design = np.vstack([predictions.T - means, damping]) / unit
+    weights = nnls(design, np.r_[y - y.mean(), np.zeros(len(predictions))] / unit)[0]
+    weights[0] = weights[0] if weights.any() else 1e-12  # a model needs one member
+    return Combination.of(weights, float(y.mean() - weights @ means))
+
+
+def _blend(predictions: Floats, y: np.ndarray) -> Combination:
+    """Greedy selection with replacement (Caruana et al. 2004), averaged over bootstrap samples.
+
+    On a weak signal the samples disagree, which pulls the weights towards a plain average.
+    """
+    count, rows = predictions.shape[:2]
+    truth = y if predictions.ndim == 2 else np.eye(predictions.shape[2])[y]
+    errors = (predictions - truth).reshape(count, -1)
+    draws = generator(0, "blend").multinomial(rows, np.full(rows, 1 / rows), size=_BAGS)
+    draws = np.repeat(draws, errors.shape[1] // rows, axis=1)
+    products = np.array([(errors * draw) @ errors.T for draw in draws])
+    own = np.diagonal(products, axis1=1, axis2=2)
+    picks = np.zeros((_BAGS, count))
+    for _ in range(_GREEDY_STEPS):
+        added = 2 * np.matvec(products, picks) + own
+        # The margin gives a tie to the better candidate whatever the rounding.
+        ties = added <= added.min(axis=1, keepdims=True) + 1e-9 * own.min(axis=1, keepdims=True)
+        picks[np.arange(_BAGS), ties.argmax(axis=1)] += 1
+    weights = picks.mean(axis=0) / _GREEDY_STEPS
+    weights[weights < min(_SMALLEST_WEIGHT, weights.max())] = 0
+    return Combination.of(weights / weights.sum())
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`weigh` is given the best `members` candidates by inner score, best first; None is all."""
+
+    weigh: Callable[[Floats, np.ndarray], Combination]
+    members: int | None = None
+    classes: bool = True
+
+    def fit(self, predictions: Floats, y: np.ndarray) -> Combination:
+        best = _best(predictions, y, self.members)
+        among_best = self.weigh(predictions[best], y)
+        return Combination(best[among_best.members], among_best.weights, among_best.intercept)
+
+
+ENSEMBLES = {
+    "blend": Ensemble(_blend),
+    "stack": Ensemble(_stack),
+    "entropy": Ensemble(_entropy, members=2, classes=False),
+    "equal": Ensemble(_equal, members=2),
+}
+
+
+def cross_fitted(ensemble: Ensemble, predictions: Floats, y: np.ndarray, folds: Indices) -> Floats:
+    """Each inner fold predicted with members and weights chosen on the other folds."""
+    combined = np.empty(predictions.shape[1:])
+    for fold in np.unique(folds):
+        held = folds == fold
+        combined[held] = ensemble.fit(predictions[:, ~held], y[~held]).predict(predictions[:, held])
+    return combined

@@ -1,0 +1,19 @@
+"""Figures that say how good predictions are."""
+
+from terracal.evaluation._classes import class_metrics, confusion_matrix
+from terracal.evaluation._correlation import correlation_p, correlations
+from terracal.evaluation._numbers import quality_band, regression_metrics
+from terracal.evaluation._scores import confidence_intervals, losses, metrics, score
+
+__all__ = [
+    "class_metrics",
+    "confidence_intervals",
+    "confusion_matrix",
+    "correlation_p",
+    "correlations",
+    "losses",
+    "metrics",
+    "quality_band",
+    "regression_metrics",
+    "score",
+]

@@ -1,0 +1,53 @@
+"""What holds for numbers and classes alike.
+
+Predictions of numbers have a value a row; predictions of classes a probability a row and class.
+"""
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices, codes
+from terracal.evaluation._classes import class_metrics
+from terracal.evaluation._numbers import regression_metrics
+
+_BOOTSTRAP_DRAWS = 1000
+# Small enough that the Brier score only orders equal error rates.
+_BRIER_WEIGHT = 1e-4
+
+
+def metrics(observed: np.ndarray, predicted: Floats) -> dict[str, float]:
+    return (class_metrics if predicted.ndim == 2 else regression_metrics)(observed, predicted)
+
+
+def losses(observed: np.ndarray, predicted: Floats) -> Floats:
+    """Each row's squared error, or 1 for a wrong class."""
+    if predicted.ndim == 1:
+        return np.square(predicted - observed)
+    brier = np.square(predicted - np.eye(predicted.shape[1])[observed]).sum(axis=1)
+    return (predicted.argmax(axis=1) != observed) + _BRIER_WEIGHT * brier
+
+
+def score(observed: np.ndarray, predicted: Floats) -> float:
+    """What inner validation minimises: the RMSE, or the share of wrong classes."""
+    mean = float(losses(observed, predicted).mean())
+    return mean**0.5 if predicted.ndim == 1 else mean
+
+
+def confidence_intervals(
+    observed: np.ndarray, predicted: Floats, groups: Indices, random: np.random.Generator
+) -> dict[str, float]:
+    """95% intervals of the main metrics, as `rmse_lower` and so on, by resampling whole groups."""
+    groups = codes(groups)
+    size = groups.max() + 1
+    rows = np.arange(len(observed))
+    draws = []
+    for _ in range(_BOOTSTRAP_DRAWS):
+        drawn = np.repeat(
+            rows, np.bincount(random.integers(size, size=size), minlength=size)[groups]
+        )
+        draws.append(metrics(observed[drawn], predicted[drawn]))
+    intervals = {}
+    for name in ("accuracy", "kappa", "f1") if predicted.ndim == 2 else ("rmse", "r2", "rpd"):
+        values = [draw[name] for draw in draws if not np.isnan(draw[name])]
+        lower, upper = np.quantile(values or [np.nan], [0.025, 0.975])
+        intervals |= {f"{name}_lower": float(lower), f"{name}_upper": float(upper)}
+    return intervals

@@ -1,0 +1,168 @@
+"""One search: a candidate, a target and a split's training rows. Test rows never enter."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+
+from terracal.arrays import Floats, Indices
+from terracal.evaluation import score
+from terracal.models._family import Family
+from terracal.models._fitted import FittedCandidate, apply_steps, fit_steps
+from terracal.models._target import ClassCoder, NumberCoder
+from terracal.space import Params, Space, grid, is_searched
+from terracal.transforms import Chain
+
+T = TypeVar("T")
+
+
+@dataclass
+class Training:
+    """A split's training rows, and the work on them that does not depend on the target."""
+
+    X: Floats
+    folds: Indices  # each row's inner fold
+    grouped: bool = False
+    wavelengths: Floats | None = None
+    per_fold: Chain = field(default_factory=Chain)  # the steps from the first that sees the target
+    _shared: dict[str, tuple[object, Any]] = field(default_factory=dict)
+
+    def shared(self, slot: str, key: object, compute: Callable[[], T]) -> T:
+        """The value last computed in `slot` if its key is the same, else a new one."""
+        if slot not in self._shared or self._shared[slot][0] != key:
+            self._shared[slot] = (key, compute())
+        return self._shared[slot][1]
+
+    @cached_property
+    def held_out(self) -> list[Indices]:
+        return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+
+
+@dataclass
+class Problem:
+    """A search records its trials here, and the best one is kept."""
+
+    training: Training
+    y: np.ndarray
+    classes: int  # 0 for a numeric target
+    family: Family
+    space: Space
+    budget: int
+    seed: int
+    trials: list[Params] = field(default_factory=list)
+    best: Params = field(default_factory=dict)
+    best_score: float = math.inf
+    inner: Floats = field(default_factory=lambda: np.empty(0))  # the best trial's predictions
+    _folds: dict[str, list[tuple[Floats, Floats]]] = field(default_factory=dict)
+    _model: tuple[Params, FittedCandidate] | None = None
+
+    @property
+    def refits_steps(self) -> bool:
+        """Whether a step sees the target, which rules out every shortcut around the inner folds."""
+        return bool(self.training.per_fold.steps)
+
+    def record(self, params: Params, inner: Floats, *, eligible: bool = True) -> float:
+        """Score a trial from its out-of-fold predictions."""
+        value = score(self.y, inner)
+        if not math.isfinite(value):
+            raise ValueError("the predictions are not finite")
+        self.trials.append(params | {"score": value, "state": "complete"})
+        # The margin gives a tie to the earlier trial whatever the rounding.
+        if eligible and value < self.best_score * (1 - 1e-9):
+            self.best, self.best_score, self.inner = params, value, inner
+        return value
+
+    def settings(self, *names: str) -> Iterator[Params]:
+        """Each combination of the searched parameters other than `names`, with the fixed ones."""
+        combinations: list[Params] = [{}]
+        for name, domain in self.space.items():
+            if name not in names:
+                values = grid(domain, 0.25 if not getattr(domain, "integer", True) else 1)
+                combinations = [params | {name: v} for params in combinations for v in values]
+        return iter(combinations)
+
+    @property
+    def is_fixed(self) -> bool:
+        return not any(map(is_searched, self.space.values()))
+
+    def coder(self, params: Params) -> Any:
+        if self.classes:
+            return ClassCoder(self.classes)
+        return NumberCoder(params["target_transform"], rounded=not self.family.exact).fit(self.y)
+
+    def blank(self) -> Floats:
+        """Room for a prediction of every training row."""
+        return np.zeros((len(self.y), self.classes) if self.classes else len(self.y))
+
+    def _steps(self, params: Params) -> list[Any]:
+        training = self.training
+        front = self.family.front(params, training.wavelengths is not None)
+        steps = training.per_fold.build(training.wavelengths, params, self.seed)
+        return steps if front is None else [*steps, front]
+
+    def _key(self, params: Params) -> str:
+        front = self.family.front(params, self.training.wavelengths is not None)
+        searched = [params[name] for name in self.training.per_fold.space]
+        transform = params.get("target_transform") if self.refits_steps else None
+        return repr((front and vars(front), searched, transform))
+
+    def features(self, params: Params) -> tuple[list[Any], Floats]:
+        """The remaining steps fitted on all training rows, and those rows transformed."""
+
+        def compute() -> tuple[list[Any], Floats]:
+            steps = self._steps(params)
+            return steps, fit_steps(steps, self.training.X, self.coder(params).encode(self.y))
+
+        if self.refits_steps:
+            return compute()
+        return self.training.shared("features", self._key(params), compute)
+
+    def fold_features(self, params: Params, fold: int) -> tuple[Floats, Floats]:
+        """An inner fold's fitting and held-out rows, transformed without its held-out targets."""
+        held = self.training.held_out[fold]
+        if not self.refits_steps:
+            X = self.features(params)[1]
+            return np.delete(X, held, axis=0), X[held]
+        key = self._key(params)
+        if key not in self._folds:
+            self._folds = {key: []}
+        done = self._folds[key]
+        if fold == len(done):
+            steps, X = self._steps(params), self.training.X
+            y = np.delete(self.coder(params).encode(self.y), held)
+            done.append((fit_steps(steps, np.delete(X, held, 0), y), apply_steps(steps, X[held])))
+        return done[fold]
+
+    def _fit_estimator(self, params: Params, X: Floats, y: np.ndarray) -> Any:
+        if self.classes and y.min() == y.max():
+            return DummyClassifier().fit(X, y)  # a rare class left a single one to learn
+        own = {name: value for name, value in params.items() if name in self.family.parameters}
+        return self.family.estimator(own, self.seed, bool(self.classes)).fit(X, y)
+
+    def fold_predictions(self, params: Params) -> Iterator[Floats]:
+        """Fit each inner fold in turn, and yield its held-out predictions."""
+        coder = self.coder(params)
+        y = coder.encode(self.y)
+        for fold, held in enumerate(self.training.held_out):
+            fitting, held_out = self.fold_features(params, fold)
+            yield coder.predict(self._fit_estimator(params, fitting, np.delete(y, held)), held_out)
+
+    def cross_validate(self, params: Params) -> Floats:
+        inner = self.blank()
+        inner[np.concatenate(self.training.held_out)] = np.concatenate(
+            list(self.fold_predictions(params))
+        )
+        return inner
+
+    def fit(self, params: Params) -> FittedCandidate:
+        """The model on all training rows."""
+        if self._model is None or self._model[0] != params:
+            coder = self.coder(params)
+            steps, X = self.features(params)
+            estimator = self._fit_estimator(params, X, coder.encode(self.y))
+            self._model = (params, FittedCandidate(steps, estimator, coder))
+        return self._model[1]

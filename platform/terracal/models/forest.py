@@ -1,0 +1,100 @@
+"""Random forests."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from terracal.arrays import Floats
+from terracal.models import _tpe
+from terracal.models._family import Family
+from terracal.models._problem import Problem
+from terracal.space import Params, count, grid, positive
+from terracal.transforms import Binning
+
+# Small forests rank the settings; only the best setting gets a forest of full size.
+_SCOUT_TREES = 30
+# A row is out of bag for about a third of the trees, so a fold's forest needs no more than that.
+_BAG_SHARE = 3
+_TREE_COUNTS = 6
+
+
+def _estimator(params: Params, seed: int, classify: bool) -> Any:
+    return (RandomForestClassifier if classify else RandomForestRegressor)(
+        n_estimators=params["trees"],
+        max_features=float(params["features"]),
+        min_samples_leaf=params["leaf"],
+        random_state=seed,
+    )
+
+
+def _out_of_bag(problem: Problem, params: Params, counts: list[int]) -> Iterator[Floats]:
+    """Out-of-bag predictions of the first trees of one forest, for each of the `counts`."""
+    model = problem.fit(params)
+    X = problem.features(params)[1].astype(np.float32)
+    forest, total, votes = model.estimator, problem.blank(), np.zeros(len(X))
+    for grown, (tree, bag) in enumerate(
+        zip(forest.estimators_, forest.estimators_samples_, strict=True), start=1
+    ):
+        unseen = np.flatnonzero(np.bincount(bag, minlength=len(X)) == 0)
+        if problem.classes:
+            total[unseen[:, None], forest.classes_] += tree.predict_proba(
+                X[unseen], check_input=False
+            )
+        else:
+            total[unseen] += tree.predict(X[unseen], check_input=False)
+        votes[unseen] += 1
+        if grown in counts:
+            mean = (total.T / np.maximum(votes, 1)).T
+            yield mean if problem.classes else model.coder.decode(mean)
+
+
+def _search(problem: Problem) -> None:
+    # Out of bag is no test where a row's repeats are in the bag, or a step has seen its target.
+    by_bag = not (problem.training.grouped or problem.refits_steps) and np.ptp(problem.y) > 0
+    trees = problem.space["trees"]
+    counts = sorted(grid(trees, (grid(trees)[-1] - grid(trees)[0]) / (_TREE_COUNTS - 1) or 1))
+
+    def in_folds(params: Params) -> Params:
+        return params | {"trees": -(-params["trees"] // _BAG_SHARE)}
+
+    def bagged(params: Params, hopeless: Callable[[int, float], bool]) -> float:
+        inner = next(_out_of_bag(problem, params, [params["trees"]]))
+        return problem.record(params, inner, eligible=False)
+
+    best = problem.space | {"trees": min(_SCOUT_TREES, counts[-1])}
+    if any(len(grid(domain)) > 1 for domain in best.values()):
+        folded = _tpe.by_folds(
+            problem, lambda params: problem.fold_predictions(in_folds(params)), eligible=False
+        )
+        _tpe.optimise(problem, bagged if by_bag else folded, best)
+        complete = [trial for trial in problem.trials if trial["state"] == "complete"]
+        winner = min(complete, key=lambda trial: trial["score"])
+        best = {name: winner[name] for name in best}
+    finalists = [best | {"trees": size} for size in counts]
+    if by_bag:
+        predictions = _out_of_bag(problem, finalists[-1], counts)
+    else:
+        predictions = (problem.cross_validate(in_folds(params)) for params in finalists)
+    for params, inner in zip(finalists, predictions, strict=True):
+        problem.record(params, inner)
+
+
+FAMILY = Family(
+    estimator=_estimator,
+    parameters={
+        "features": positive((0.08, 0.6), most=1),
+        "leaf": count((1, 10), log=True),
+        "trees": count(150, most=10_000),
+        "bands": count(80),
+    },
+    seconds=lambda rows, columns, trials: (
+        (150 + _SCOUT_TREES * trials) * (8e-4 + 1.2e-7 * rows * min(columns, 80))
+    ),
+    trials=6,
+    front=lambda params, spectral: Binning(params["bands"]) if spectral else None,
+    search=_search,
+    first_trial={"features": 0.3, "leaf": 2},
+    classes=True,
+)

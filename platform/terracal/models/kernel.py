@@ -1,0 +1,207 @@
+"""Ridge regression, kernel ridge and the Gaussian process: one estimator, three families."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from terracal.arrays import Floats, Indices, squared_distances
+from terracal.models import _tpe
+from terracal.models._family import Family
+from terracal.models._problem import Problem
+from terracal.space import Params, count, grid, one_of, positive, share
+from terracal.transforms import Whitening
+
+# Past this many rows the kernel is approximated from `landmarks` of them (Nyström).
+EXACT_ROWS = 1500
+_WIDTH_STEP, _PENALTY_STEP = 2.5, 1.1  # in powers of two
+_PREDICTION_BLOCK = 4096
+
+
+def _similarity(kernel: str, g: float, rows: Floats, others: Floats) -> Floats:
+    """The kernel, scaled so that a penalty means about the same for every g."""
+    if kernel == "linear":
+        return rows @ others.T
+    reach = squared_distances(rows, others)
+    reach *= g / 2  # the mean squared distance between whitened rows is 2
+    if kernel == "rbf":
+        return np.exp(-reach) / -np.expm1(-g)
+    reach = np.sqrt(3 * reach)
+    typical = np.sqrt(3 * g)
+    return (1 + reach) * np.exp(-reach) / (1 - (1 + typical) * np.exp(-typical))
+
+
+def _landmark_basis(
+    similarity: Callable[[Floats, Floats], Floats], X: Floats, landmarks: int
+) -> tuple[Floats, Floats]:
+    """Evenly spaced rows, and the matrix that turns similarities to them into features."""
+    support = X[np.linspace(0, len(X) - 1, min(landmarks, len(X))).astype(np.intp)]
+    energy, vectors = np.linalg.eigh(similarity(support, support))
+    real = energy > 1e-12 * energy[-1]
+    return support, vectors[:, real] / np.sqrt(energy[real])
+
+
+def _centred(gram: Floats) -> Floats:
+    gram = gram - gram.mean(axis=0)
+    return gram - gram.mean(axis=1, keepdims=True)
+
+
+class KernelRidge(RegressorMixin, BaseEstimator):
+    """Kernel ridge regression with a free intercept: the mean of a Gaussian process.
+
+    With d² the squared distance over 2, `rbf` is exp(−g·d²) and `matern` is (1 + r)·exp(−r) with
+    r = √(3·g·d²). Each is divided by its fall from d² = 0 to 1. Inputs should have variances that
+    sum to 1, as `Whitening` gives.
+    """
+
+    def __init__(
+        self, kernel: str = "matern", g: float = 0.1, penalty: float = 0.1, landmarks: int = 700
+    ) -> None:
+        self.kernel = kernel
+        self.g = g
+        self.penalty = penalty
+        self.landmarks = landmarks
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        X, y = np.asarray(X, float), np.asarray(y, float)
+        similarity = partial(_similarity, self.kernel, self.g)
+        if len(X) <= EXACT_ROWS:
+            self.support_, gram = X, similarity(X, X)
+            dual = self._solve(_centred(gram), y - y.mean())
+            self.dual_ = dual - dual.mean()
+        else:
+            self.support_, basis = _landmark_basis(similarity, X, self.landmarks)
+            gram = similarity(X, self.support_)
+            features = (gram - gram.mean(axis=0)) @ basis
+            self.dual_ = basis @ self._solve(features.T @ features, features.T @ y)
+        self.intercept_ = float(y.mean() - gram.mean(axis=0) @ self.dual_)
+        return self
+
+    def _solve(self, matrix: Floats, values: Floats) -> Floats:
+        matrix.flat[:: len(matrix) + 1] += self.penalty
+        return solve(matrix, values, assume_a="pos", check_finite=False)
+
+    def predict(self, X: Floats) -> Floats:
+        blocks = np.array_split(np.asarray(X, float), len(X) // _PREDICTION_BLOCK + 1)
+        parts = [_similarity(self.kernel, self.g, b, self.support_) @ self.dual_ for b in blocks]
+        return np.concatenate(parts) + self.intercept_
+
+
+class _Smoother:
+    """One eigendecomposition of the centred kernel, from which every penalty follows."""
+
+    def __init__(self, X: Floats, kernel: str, g: float, landmarks: int) -> None:
+        similarity = partial(_similarity, kernel, g)
+        if len(X) <= EXACT_ROWS:
+            energy, vectors = np.linalg.eigh(_centred(similarity(X, X)))
+            real = energy > 1e-10 * energy[-1]
+            vectors = vectors[:, real]
+        else:
+            support, basis = _landmark_basis(similarity, X, landmarks)
+            features = similarity(X, support) @ basis
+            features -= features.mean(axis=0)
+            energy, vectors = np.linalg.eigh(features.T @ features)
+            real = energy > 1e-10 * energy[-1]
+            vectors = features @ (vectors[:, real] / np.sqrt(energy[real]))
+        self.energy = energy[real]
+        # The intercept is one more direction, which no penalty shrinks.
+        self.vectors = np.c_[vectors - vectors.mean(axis=0), np.full(len(X), len(X) ** -0.5)]
+
+    def _kept(self, penalties: Floats) -> Floats:
+        """(directions, penalties): the share of each direction that the fit keeps."""
+        kept = self.energy[:, None] / (self.energy[:, None] + penalties)
+        return np.vstack([kept, np.ones(len(penalties))])
+
+    def surprise(self, y: Floats, penalties: Floats) -> Floats:
+        """−2 log restricted likelihood of a Gaussian process, up to a constant."""
+        unexplained = y @ y - np.square(y @ self.vectors) @ self._kept(penalties)
+        volume = np.log1p(self.energy[:, None] / penalties).sum(axis=0)
+        return (len(y) - 1) * np.log(np.maximum(unexplained, 1e-300)) + volume
+
+    def leave_one_out(self, y: Floats, penalties: Floats) -> Floats:
+        kept = self._kept(penalties)
+        residuals = y[:, None] - self.vectors @ (kept * (y @ self.vectors)[:, None])
+        return np.square(residuals / (1 - np.square(self.vectors) @ kept)).mean(axis=0)
+
+    def out_of_fold(self, y: Floats, penalty: float, held_out: list[Indices]) -> Floats:
+        """What refitting without each fold would predict for it, with no refit."""
+        roots = self.vectors * np.sqrt(self._kept(np.array([penalty]))[:, 0])
+        residuals = y - roots @ (y @ roots)
+        for held in held_out:
+            part, left = roots[held], residuals[held]
+            if len(held) <= part.shape[1]:
+                residuals[held] = np.linalg.solve(np.eye(len(held)) - part @ part.T, left)
+            else:  # Woodbury's identity gives the smaller system
+                inner = np.eye(part.shape[1]) - part.T @ part
+                residuals[held] = left + part @ np.linalg.solve(inner, left @ part)
+        return y - residuals
+
+
+def _search(problem: Problem, *, by_likelihood: bool) -> None:
+    if problem.refits_steps:
+        return _tpe.search(problem)
+    training = problem.training
+    penalties = np.array(grid(problem.space["penalty"], _PENALTY_STEP))
+    widths = grid(problem.space.get("g", 1.0), _WIDTH_STEP)
+    for params in problem.settings("g", "penalty"):
+        coder = problem.coder(params)
+        X, y = problem.features(params)[1], coder.encode(problem.y)
+        kernel = params.get("kernel", "linear")
+        shape = {name: value for name, value in params.items() if name != "target_transform"}
+        trials = []
+        for g in widths:
+            build = partial(_Smoother, X, kernel, g, params["landmarks"])
+            smoother = training.shared(f"smoother {g}", shape, build)
+            # Both criteria take rows as independent; with groups only the folds can be trusted.
+            if training.grouped:
+                trials += [(0.0, g, penalty, smoother) for penalty in penalties]
+            else:
+                costs = (smoother.surprise if by_likelihood else smoother.leave_one_out)(
+                    y, penalties
+                )
+                cost = costs.min() if by_likelihood else 0.0
+                trials.append((cost, g, penalties[costs.argmin()], smoother))
+        lowest = min(trial[0] for trial in trials)
+        for cost, g, penalty, smoother in trials:
+            inner = coder.decode(smoother.out_of_fold(y, penalty, training.held_out))
+            chosen = ({"g": g} if "g" in problem.space else {}) | {"penalty": float(penalty)}
+            problem.record(chosen | params, inner, eligible=cost == lowest)
+    return None
+
+
+def _estimator(params: Params, seed: int, classify: bool) -> KernelRidge:
+    own = {name: params[name] for name in ("g", "penalty", "landmarks") if name in params}
+    return KernelRidge(params.get("kernel", "linear"), **own)
+
+
+def _family(*, by_likelihood: bool, **parameters: Any) -> Family:
+    return Family(
+        estimator=_estimator,
+        parameters=parameters
+        | {"penalty": positive((1e-6, 10.0)), "landmarks": count(700, 10, 5000)},
+        seconds=lambda rows, columns, trials: 0.02 + 1.3e-6 * rows * min(rows, EXACT_ROWS),
+        trials=15,
+        front=lambda params, spectral: Whitening(params["whiten"], params["scale"]),
+        search=partial(_search, by_likelihood=by_likelihood),
+        exact=True,
+    )
+
+
+GAUSSIAN_PROCESS = _family(
+    by_likelihood=True,
+    kernel=one_of("matern", "rbf"),
+    g=positive((0.003, 2.0)),
+    whiten=share(0.5),
+    scale=one_of(False, True),
+)
+KERNEL_RIDGE = _family(
+    by_likelihood=False,
+    kernel=one_of("matern", "rbf"),
+    g=positive((0.003, 2.0)),
+    whiten=share(0.5),
+    scale=one_of(True, False),
+)
+RIDGE = _family(by_likelihood=False, whiten=share(0.0), scale=one_of(False, True))

@@ -1,0 +1,154 @@
+"""Search spaces: what a parameter may be, and how users state it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from terracal.errors import InputError, suggestion
+
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    log: bool = False
+    integer: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: tuple[Any, ...]
+
+
+# Any other value is fixed.
+Space = dict[str, Any]
+
+
+def is_searched(domain: object) -> bool:
+    return isinstance(domain, Range | Choice)
+
+
+def grid(domain: Any, step: float = 1.0) -> list[Any]:
+    """A domain's values, about `step` apart; on a log range the step is in powers of two."""
+    if isinstance(domain, Choice):
+        return list(domain.values)
+    if not isinstance(domain, Range):
+        return [domain]
+    low, high = np.log2([domain.low, domain.high]) if domain.log else (domain.low, domain.high)
+    values = np.linspace(low, high, max(2, round((high - low) / step) + 1))
+    values = np.clip(2**values, domain.low, domain.high) if domain.log else values
+    return np.unique(values.round().astype(int) if domain.integer else values).tolist()
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def read_domain(stated: Any) -> Any:
+    """A pair of numbers is a range, any other list a choice, and a single value is fixed.
+
+    `{choices: [...]}` says a choice outright, for two numbers or for values that are lists.
+    """
+    if isinstance(stated, Mapping) and set(stated) == {"choices"}:
+        stated = stated["choices"]
+        if not isinstance(stated, list):
+            raise InputError("choices must be a list")
+    elif not isinstance(stated, list):
+        return stated
+    elif len(stated) == 2 and all(map(_is_number, stated)):
+        low, high = stated
+        if low > high:
+            raise InputError(f"the range {stated} must rise: write [{high}, {low}]")
+        whole = isinstance(low, int) and isinstance(high, int)
+        return low if low == high else Range(low, high, 0 < 100 * low <= high, whole)
+    if not stated:
+        raise InputError("the list is empty")
+    return Choice(tuple(stated)) if len(stated) > 1 else stated[0]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter of a built-in model or transform: its default domain and its legal values."""
+
+    default: Any
+    admits: Callable[[Any], bool]
+    expected: str
+    log: bool = False
+    integer: bool = False
+
+    def read(self, stated: Any) -> Any:
+        domain = read_domain(stated)
+        for value in (domain.low, domain.high) if isinstance(domain, Range) else grid(domain):
+            if not self.admits(value):
+                raise InputError(f"must be {self.expected}, not {value!r}")
+        if isinstance(domain, Range):
+            return replace(domain, log=self.log, integer=self.integer)
+        return domain
+
+
+def _default(default: Any, log: bool, integer: bool) -> Any:
+    return Range(default[0], default[1], log, integer) if isinstance(default, tuple) else default
+
+
+def count(default: Any, least: int = 1, most: int = 100_000, *, log: bool = False) -> Parameter:
+    """A whole number. A tuple as the default is a range."""
+    return Parameter(
+        _default(default, log, True),
+        lambda value: _is_number(value) and isinstance(value, int) and least <= value <= most,
+        f"a whole number from {least} to {most:,}",
+        log,
+        integer=True,
+    )
+
+
+def positive(default: Any, most: float = math.inf) -> Parameter:
+    """A number above zero, searched on a log scale."""
+    return Parameter(
+        _default(default, True, False),
+        lambda value: _is_number(value) and 0 < value <= most,
+        "a number above 0" + (f" and at most {most:g}" if most < math.inf else ""),
+        log=True,
+    )
+
+
+def share(default: Any) -> Parameter:
+    """A number from 0 to 1."""
+    return Parameter(
+        _default(default, False, False),
+        lambda value: _is_number(value) and 0 <= value <= 1,
+        "a number from 0 to 1",
+    )
+
+
+def one_of(default: Any, *others: Any) -> Parameter:
+    values = (*grid(default), *others)
+    words = ", ".join(str(value).lower() for value in values)
+    return Parameter(default, lambda value: value in values, f"one of {words}")
+
+
+class OptionError(InputError):
+    """A bad option, which the campaign file can then point at."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+
+def read_options(stated: Mapping[str, Any], known: Mapping[str, Parameter | None]) -> Space:
+    """The domains of the stated options. One whose `Parameter` is None may hold anything."""
+    space = {}
+    for name, value in stated.items():
+        if name not in known:
+            hint = suggestion(name, known) if known else "It takes none."
+            raise OptionError(name, f"unknown option '{name}'. {hint}")
+        try:
+            parameter = known[name]
+            space[name] = parameter.read(value) if parameter else read_domain(value)
+        except InputError as error:
+            raise OptionError(name, f"{name}: {error}") from None
+    return space

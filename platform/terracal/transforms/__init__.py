@@ -1,0 +1,27 @@
+"""Transforms of spectra and tables, as scikit-learn transformers, and chains of them."""
+
+from terracal.transforms._absorbance import Absorbance
+from terracal.transforms._base import UnusableRowsError
+from terracal.transforms._chain import Chain, Step, parse_chain
+from terracal.transforms._continuum import ContinuumRemoval
+from terracal.transforms._filters import Derivative, SavitzkyGolay
+from terracal.transforms._projection import Binning, Whitening
+from terracal.transforms._scatter import MSC, SNV, DeviationStandardisation
+from terracal.transforms._screening import Screening
+
+__all__ = [
+    "MSC",
+    "SNV",
+    "Absorbance",
+    "Binning",
+    "Chain",
+    "ContinuumRemoval",
+    "Derivative",
+    "DeviationStandardisation",
+    "SavitzkyGolay",
+    "Screening",
+    "Step",
+    "UnusableRowsError",
+    "Whitening",
+    "parse_chain",
+]

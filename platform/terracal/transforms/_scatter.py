@@ -1,0 +1,51 @@
+"""Corrections for scatter, which shifts and stretches a whole spectrum."""
+
+import numpy as np
+
+from terracal.arrays import Floats
+from terracal.transforms._base import Transform, refuse
+
+
+def _refuse_flat(X: Floats, name: str) -> None:
+    low, high = X.min(axis=1), X.max(axis=1)
+    # Smoothing leaves rounding noise on a flat spectrum, so the test is not for exactly zero.
+    flat = high - low <= 1e-10 * np.maximum(high, -low)
+    refuse(flat, f"the spectrum is flat, and {name} divides by its spread")
+
+
+class SNV(Transform):
+    """Standard normal variate: (x − mean) / SD within each spectrum, with divisor n − 1."""
+
+    def _apply(self, X: Floats) -> Floats:
+        _refuse_flat(X, "snv")
+        centred = X - X.mean(axis=1, keepdims=True)
+        centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / (X.shape[1] - 1))[:, None]
+        return centred
+
+
+class DeviationStandardisation(Transform):
+    """(x − min) / (max − min) within each spectrum."""
+
+    def _apply(self, X: Floats) -> Floats:
+        _refuse_flat(X, "ds")
+        return (X - X.min(axis=1, keepdims=True)) / np.ptp(X, axis=1, keepdims=True)
+
+
+class MSC(Transform):
+    """Multiplicative scatter correction: fit x = a + b·m, and return (x − a) / b.
+
+    The reference m is the mean training spectrum.
+    """
+
+    def _learn(self, X: Floats, y: np.ndarray | None) -> None:
+        self.reference_ = X.mean(axis=0)
+
+    def _apply(self, X: Floats) -> Floats:
+        _refuse_flat(X, "msc")
+        level = self.reference_.mean()
+        shape = self.reference_ - level
+        centred = X - X.mean(axis=1, keepdims=True)
+        overlap = centred @ shape
+        refuse(overlap == 0, "the spectrum is unrelated to the mean spectrum, so msc divides by 0")
+        centred *= (shape @ shape / overlap)[:, None]
+        return centred + level
