@@ -168,6 +168,14 @@ def test_places_count_rows_as_the_user_sees_them(read):
     assert transposed.place(1, "Cd") == "samples.csv, column 3 (id 008), row Cd"
 
 
+def test_a_class_named_total_is_not_a_footer(read):
+    assert len(read("fraction,Cd\ntotal,3\ndissolved,1\ntotal,4\n")) == 3
+
+
+def test_a_title_as_wide_as_the_table(read):
+    assert read("Report,2024\nid,Cd\nS1,1\nS2,2\n").numbers("Cd").tolist() == [1, 2]
+
+
 def test_a_short_last_row_is_unusable(read):
     assert read(CLEAN[:-12]).unusable_spectra() == {3: "column 420 is empty, as are 1 more"}
 
@@ -181,6 +189,7 @@ def test_a_first_sample_without_numbers_is_not_a_header(read, first):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("Cd,Pb\n1,5,2,5\n", "row 2 has 4 cells, but the header has 2"),
         (HEADER, "header but no samples"),
         (BODY, "has no header: row 1"),
         (CLEAN.replace("上海", '"上海'), "row 3: a quotation mark is not closed"),

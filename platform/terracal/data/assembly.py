@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from terracal.data.spectra import ascending
 from terracal.data.table import Origin, Table
 from terracal.errors import InputError
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 _MAX_CELLS, _MAX_COLUMNS = 500_000_000, 100_000
 
 

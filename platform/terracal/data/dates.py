@@ -42,9 +42,9 @@ def seconds(cells: np.ndarray, order: str | None, place: Callable[[int], str]) -
     year_first = np.array([bool(re.match(r"\d{4}[./-]\d+[./-]\d", c)) for c in dated], dtype=bool)
     moments = pd.to_datetime(pd.Series(dated, dtype=str), format="mixed", utc=True, errors="coerce")
     values = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(copy=True)
-    for index in np.flatnonzero(year_first):
+    for index in np.flatnonzero(year_first).tolist():
         if int(re.split("[./-]", dated[index])[1]) > 12:
             values[index] = np.nan
-    for index in np.flatnonzero(np.isnan(values) & (distinct != "")):
-        raise refusal(int(index), "is not a date. Write dates as 2024-01-31.")
+    for index in np.flatnonzero(np.isnan(values) & (distinct != "")).tolist():
+        raise refusal(index, "is not a date. Write dates as 2024-01-31.")
     return values[codes]

@@ -74,7 +74,9 @@ def stacked(tables: Sequence[Table], source: str) -> Table:
     notes = [note for table in tables[:1] for note in table.notes]
     parts = [(table.wavelengths, table.spectra) for table in tables]
     wavelengths, spectra = _on_one_grid(source, files, parts, notes)
-    frames, ids, positions, text = [], [], [], {}
+    frames, positions = [], []
+    ids: list[str] = []
+    text: dict[int, tuple[float, str]] = {}
     for table in tables:
         own = table.ids.tolist()
         if table.id_column is None:

@@ -146,11 +146,14 @@ def _sample_rows(
         set_apart = row > 0 and empty[row - 1] and " " in label
         if len(columns) > 1 and lone[row] and (_FOOTNOTE.match(label) or set_apart):
             skipped[row] = True
+        elif pc.sum(pc.equal(first, label)).as_py() > 1:
+            # A label that recurs, such as the fraction "total", is a value.
+            break
         elif _STATISTIC.fullmatch(label.casefold()):
             statistics.append(row)
         elif _SUMMARY.fullmatch(label.casefold()):
             statistics.append(row)
-            skipped[statistics] = True
+            skipped[row] = True
         else:
             break
     if any(skipped[statistics]):

@@ -40,13 +40,18 @@ def find_header(head: Sequence[Row], source: str, stated_row: int | None) -> Hea
     names, end = rows[at], at + 1
     below = [rows[index] for index in filled if index > at][:20]
     if stated_row is None and _is_data(names, below):
-        if not _runs_one_way([row[0] for row in [names, *below]], fewest=20):
+        down = _runs_one_way([row[0] for row in [names, *below]], fewest=20)
+        if filled.get(at - 1, 0) > 1 and not _numbers(rows[at - 1]) and not down:
+            # A header with too few names, for which the reader has a better message.
+            return Header(list(rows[at - 1][: len(head[at - 1])]), at)
+        if not down:
             raise InputError(
                 f"{source} has no header: row {at + 1} holds measurements, not column names or "
                 "wavelengths. Add a row of names, with each band's wavelength above it, "
                 "or set header_row."
             )
-        return Header(None, at)
+        if is_measurement(names[0]):
+            return Header(None, at)
     notes = []
     if end in filled and _continues_header(names, rows[end], below[1:]):
         names, end = _merged(names, rows[end]), end + 1
@@ -76,6 +81,8 @@ def _first_full_row(rows: list[list[str]], filled: dict[int, int]) -> int:
         row, after = rows[at], rows[at + 1] if at + 1 in filled else None
         if _is_remark(row) and (after is None or not _is_first_sample(row, after)):
             continue
+        if after and _is_dated_title(row, after):
+            continue
         if is_full(row):
             return at
         split_over_two = after and filled[at] > 1 and not is_full(after)
@@ -86,6 +93,13 @@ def _first_full_row(rows: list[list[str]], filled: dict[int, int]) -> int:
 
 def _is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "//")) or row[0].endswith((":", "："))
+
+
+def _is_dated_title(row: Row, after: Row) -> bool:
+    """A title such as 'Report, 2024' can be as wide as a narrow table."""
+    if id_names(row[:3]) or not id_names(after[:3]) or after.count("") > row.count(""):
+        return False
+    return _numbers(row) > 0 == _numbers(after) and not find_bands(row).wavelengths
 
 
 def _is_first_sample(header: Row, row: Row) -> bool:
@@ -181,7 +195,7 @@ def samples_are_columns(names: Row, body: Sequence[Row]) -> bool:
     across = find_bands(names[1:]).wavelengths
     if axis_unit(names[0]) is not None and not across:
         return True
-    if names[0] and not id_names(names[:1]) and axis_unit(names[0]) is None:
+    if names[0] not in ("", "x", "X") and not id_names(names[:1]) and axis_unit(names[0]) is None:
         return False
     if bands.axis:
         return True

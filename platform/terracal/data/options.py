@@ -21,11 +21,11 @@ class ReadOptions(BaseModel):
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first"] | None = None
-    header_row: int | None = Field(None, ge=0)
+    header_row: int | None = Field(default=None, ge=0)
     samples: Literal["rows", "columns"] | None = None
     percent: bool = False
     splice: bool | tuple[float, ...] = False
-    step: float | None = Field(None, gt=0, allow_inf_nan=False)
+    step: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     id_pattern: str | None = None
     average: bool = False
     skip_unreadable: bool = False

@@ -140,7 +140,7 @@ class Table:
             "Set decimal to '.' or ','."
         )
 
-    def place(self, row: int, column: str | float | None = None) -> str:
+    def place(self, row: int | np.integer, column: str | float | None = None) -> str:
         """Where a sample or cell is, as the user sees it in the file."""
         origin = self.joined.get(column, self.origin) if isinstance(column, str) else self.origin
         if not origin.positions[row]:

@@ -130,7 +130,7 @@ def _scan(
                         digits, at = digits * 10 + (block[at] - _ZERO), at + one
                     decimals = at - begin
                 ended = block[at] == separator or block[at] == _NEWLINE or block[at] == _RETURN
-                parsed = ended and 0 < length + decimals <= 18 and digits < 2**53
+                parsed = bool(ended and 0 < length + decimals <= 18 and digits < 2**53)
                 if parsed:
                     value = digits / _POWERS_OF_TEN[decimals]
                     values[filled] = -value if negative else value
