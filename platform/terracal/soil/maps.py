@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -94,7 +94,7 @@ def _points(
     count = int(locations.placed.sum())
     size = float(np.clip(80 / np.sqrt(count), 1, 7))
 
-    def plot(rows: np.ndarray, label: str, marker: str, **style: object) -> None:
+    def plot(rows: np.ndarray, label: str, marker: str, **style: Any) -> None:
         rows = rows & locations.placed
         points = (locations.x[rows], locations.y[rows], marker)
         axes.plot(*points, label=f"{label} ({rows.sum():,})", rasterized=count > 5000, **style)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ LAND_USES = {
 }
 _PH_BANDS = (5.5, 6.5, 7.5)
 # mg/kg, for pH up to 5.5, to 6.5, to 7.5, and above.
-_SCREENING = {
+_SCREENING: dict[str, dict[str, tuple[float, ...]]] = {
     "Cd": {"other": (0.3, 0.3, 0.3, 0.6), "paddy": (0.3, 0.4, 0.6, 0.8)},
     "Hg": {"other": (1.3, 1.8, 2.4, 3.4), "paddy": (0.5, 0.5, 0.6, 1.0)},
     "As": {"other": (40, 40, 30, 25), "paddy": (30, 30, 25, 20)},
@@ -119,6 +120,7 @@ def metals_with(own: OwnLimits | None, backgrounds: Mapping[str, float]) -> dict
         if name in seen:
             raise InputError(f"{row.place}: {name} is in an earlier row too.")
         seen.add(name)
+        given: dict[str, Any] = {}
         for field, value in row.numbers.items():
             if value <= 0:
                 raise InputError(
@@ -127,7 +129,8 @@ def metals_with(own: OwnLimits | None, backgrounds: Mapping[str, float]) -> dict
             if field != "toxic_factor":
                 value = float(metal.quantity.converted(np.array(value), unit, row.place))
             if value > 0:
-                metal = replace(metal, **{field: value})
+                given[field] = value
+        metal = replace(metal, **given)
         if metal.control > 0:
             standard = [max(values) for values in _SCREENING.get(name, {}).values()]
             highest = max(standard) if metal.follows_standard else metal.screening

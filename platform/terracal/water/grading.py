@@ -86,7 +86,7 @@ def grade(
             "'missing' names. To grade on fewer parameters, pass --parameters."
         )
     frame = extended(samples, table, added, reader.notes)
-    summary = {
+    summary: dict[str, Any] = {
         "standard": "GB 3838-2002" + ("" if limits is None else " with your limits"),
         "rows": len(table),
         "water_body": body,

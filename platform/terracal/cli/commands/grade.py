@@ -116,6 +116,6 @@ def command(out: Path, as_json: bool, **settings: Any) -> None:
     samples = read_input(settings, out)
     rating = grade(samples, **settings)
     write_table(rating.table, out)
-    summary = rating.summary | {"files": {"table": str(out)}}
+    summary: dict[str, Any] = rating.summary | {"files": {"table": str(out)}}
     counts = counts_by_column(summary["parameters"], "grades") | {"overall": summary["grades"]}
     report(summary, f"water body: {summary['water_body']}", counts, as_json)

@@ -28,8 +28,7 @@ def _backgrounds(
 ) -> dict[str, float]:
     items = [item for group in typed for item in group.split(",")]
     return {
-        name: click.FLOAT.convert(value, option, None)
-        for name, value in pairs(items, "--background").items()
+        name: click.FLOAT(value, option) for name, value in pairs(items, "--background").items()
     }
 
 
@@ -100,7 +99,7 @@ def command(
         files["map"] = str(picture)
     write_table(rating.table, out)
 
-    summary = rating.summary | {"notes": notes, "files": files}
+    summary: dict[str, Any] = rating.summary | {"notes": notes, "files": files}
     counts = counts_by_column(summary["metals"], "risk_classes")
     title = f"pH: {summary['ph']}; land use: {summary['land_use']}"
     report(summary, title, counts | {"overall": summary["risk_classes"]}, as_json)

@@ -1,8 +1,10 @@
 """A column's values in the unit of their limits, with what is known of their uncertainty."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ from terracal.data import ReadOptions, Table, read_table, table_from_frame
 from terracal.errors import InputError, suggestion
 from terracal.soil.rating.quantities import Column, interval_columns, key, named
 
-Source = pd.DataFrame | Table | str | Path
+Source: TypeAlias = pd.DataFrame | Table | str | Path
 Units = str | Mapping[str, str] | None
 OTHERS = "*"
+_THREADS = 4
 
 
 def as_table(source: Source, options: ReadOptions | None = None) -> Table:
@@ -61,11 +64,16 @@ class Reader:
         if usual and not fitting:
             known = max((quantity.units for quantity in quantities), key=len)
             raise InputError(f"'{usual}' is not a known unit here. Use one of {', '.join(known)}.")
-        measured = {}
-        for name, column in columns.items():
-            fallback = usual if column.quantity in fitting else None
-            measured[name] = self.measured(column, own.get(name) or column.unit or fallback)
-        return measured
+        chosen = [
+            own.get(name) or column.unit or (usual if column.quantity in fitting else None)
+            for name, column in columns.items()
+        ]
+        # Arrow parses without the interpreter's lock. A reader a column keeps the notes in order.
+        readers = [replace(self, notes=[]) for _ in columns]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            measured = list(pool.map(Reader.measured, readers, columns.values(), chosen))
+        self.notes += [note for reader in readers for note in reader.notes]
+        return dict(zip(columns, measured, strict=True))
 
     def measured(self, column: Column, unit: str | None) -> Measured:
         table, name, quantity = self.table, column.name, column.quantity

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from terracal.errors import InputError, suggestion
 from terracal.soil.rating.measured import Source, as_table
 from terracal.soil.rating.quantities import key
 
-OwnLimits = Source | Mapping[str, Mapping[str, Any]]
+OwnLimits: TypeAlias = Source | Mapping[str, Mapping[str, Any]]
 _REMARKS = ("note", "source")
 
 
