@@ -196,7 +196,10 @@ class Table:
 
     @staticmethod
     def _column_decimal(column: pd.Series) -> str | None:
-        marked = column[column.str.contains(r"[.,]\d")]
+        sample = column.iloc[:: len(column) // 20_000 + 1]
+        marked = sample[sample.str.contains(r"[.,]\d")]
+        if len(marked) < 500 and len(sample) < len(column):
+            marked = column[column.str.contains(r"[.,]\d")]
         return cells.decimal_mark(marked.iloc[:: len(marked) // 500 + 1].tolist())
 
     @cached_property

@@ -76,9 +76,20 @@ def _is_text(array: pa.Array) -> bool:
     return pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
 
 
+def _bytes(text: pa.Array) -> bytes:
+    """The cells of a string array, end to end."""
+    _, offsets, data = text.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
+    return data[int(start) : int(end)].to_pybytes() if data else b""
+
+
 def _fields(array: pa.Array, separator: str) -> pa.Array:
     text = pc.cast(array, pa.string())
     if not _is_text(array):
+        return text
+    # One pass over the column's bytes is far quicker than a search in each cell.
+    data = _bytes(text)
+    if not any(mark in data for mark in f'=+-@";\t\r\n{separator}'.encode()):
         return text
     risky = pc.match_substring_regex(text, _FORMULA)
     if pc.any(risky).as_py():
@@ -103,7 +114,7 @@ def _write_delimited(table: pa.Table, file: BinaryIO | gzip.GzipFile, separator:
         fields = [_fields(column, separator) for column in block.columns]
         lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
         if len(lines):
-            file.write("\n".join(lines.tolist()).encode() + b"\n")
+            file.write(_bytes(pc.binary_join_element_wise(lines, "", "\n")))
 
 
 class _Exact(float):
