@@ -26,3 +26,14 @@ def session_home(tmp_path_factory):
         patch.setenv("TERRACAL_HOME", str(home))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield home
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """The address of one real Dask cluster, which spares each campaign the start of its own."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        yield cluster.scheduler_address

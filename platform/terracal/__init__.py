@@ -1,3 +1,31 @@
 """Tracked, distributed calibration of laboratory values from spectra, tables and imagery."""
 
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from terracal.campaign.run import run
+    from terracal.errors import CampaignError, InputError
+    from terracal.serving.model import load_model
+
 __version__ = "0.1.0"
+__all__ = ["CampaignError", "InputError", "load_model", "run"]
+
+# MLflow reads these when it is imported, and otherwise contacts the internet.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+
+_MODULES = {
+    "CampaignError": "errors",
+    "InputError": "errors",
+    "load_model": "serving.model",
+    "run": "campaign.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'terracal' has no attribute '{name}'")
+    return getattr(import_module(f"terracal.{_MODULES[name]}"), name)

@@ -1,4 +1,4 @@
-"""The error that users can mend themselves."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the place and the remedy; the command line exits 2."""
+
+
+class CampaignError(RuntimeError):
+    """A campaign could not finish. Its finished tasks are kept; the command line exits 1."""
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

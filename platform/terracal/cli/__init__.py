@@ -9,7 +9,7 @@ import click
 
 from terracal import __version__
 from terracal.cli import commands
-from terracal.errors import InputError
+from terracal.errors import CampaignError, InputError
 
 
 class _Commands(click.Group):
@@ -18,11 +18,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (InputError, OSError) as error:
+        except (InputError, CampaignError, OSError) as error:
             if os.environ.get("TERRACAL_TRACEBACK"):
                 raise
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(2)
+            ctx.exit(1 if isinstance(error, CampaignError) else 2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

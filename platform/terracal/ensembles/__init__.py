@@ -1,6 +1,6 @@
 """Ensembles, made from the candidates' inner out-of-fold predictions without refitting them."""
 
 from terracal.ensembles._combination import Combination
-from terracal.ensembles._methods import ENSEMBLES, cross_fitted, entropy_weights
+from terracal.ensembles._methods import ENSEMBLES, Ensemble, cross_fitted, entropy_weights
 
-__all__ = ["ENSEMBLES", "Combination", "cross_fitted", "entropy_weights"]
+__all__ = ["ENSEMBLES", "Combination", "Ensemble", "cross_fitted", "entropy_weights"]

@@ -2,6 +2,7 @@
 
 from terracal.evaluation._classes import class_metrics, confusion_matrix
 from terracal.evaluation._correlation import correlation_p, correlations
+from terracal.evaluation._importance import permutation_losses, scaled_to_100
 from terracal.evaluation._numbers import quality_band, regression_metrics
 from terracal.evaluation._scores import confidence_intervals, losses, metrics, score
 
@@ -13,7 +14,9 @@ __all__ = [
     "correlations",
     "losses",
     "metrics",
+    "permutation_losses",
     "quality_band",
     "regression_metrics",
+    "scaled_to_100",
     "score",
 ]

@@ -24,7 +24,7 @@ class Family:
     estimator: Callable[[Params, int, bool], Any]
     parameters: Mapping[str, Parameter | None]
     seconds: Callable[[int, int, int], float]
-    trials: int | None = None  # None where the search covers a grid
+    trials: int  # Optuna's default budget, where the search is no grid
     front: Callable[[Params, bool], Any] = lambda params, spectral: None
     search: Callable[["Problem"], None] | None = None
     first_trial: Params = field(default_factory=dict)

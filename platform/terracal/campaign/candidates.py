@@ -1,0 +1,258 @@
+"""Which candidates and ensembles a campaign compares: the user's, or defaults to suit the data."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from terracal.campaign.dataset import Dataset, Target
+from terracal.campaign.settings import MOST_ITERATIONS, Campaign
+from terracal.campaign.source import Key, Source
+from terracal.ensembles import ENSEMBLES, Ensemble
+from terracal.errors import InputError, suggestion
+from terracal.models import Family, find_family, fit_steps
+from terracal.space import OptionError, Space, count, grid, is_searched, read_options
+from terracal.transforms import Chain, Step, UnusableRowsError, parse_chain
+
+_SMOOTH_SLOPE, _SMOOTH_CURVATURE = "sg(span=0.025)+fd", "sg(span=0.04)+sd"
+_SPECTRAL_TRANSFORMS = [
+    "raw",
+    "sg+snv",
+    "sg+abs",
+    "sg+fd",
+    _SMOOTH_SLOPE,
+    "sg+fd+snv",
+    "sg+snv+fd",
+    _SMOOTH_CURVATURE,
+]
+_SPECTRAL_MODELS: dict[str, dict[str, Any]] = {
+    "pls": {},
+    "gp": {},
+    "krr": {},
+    "local_pls": {"transforms": ["sg+snv", "sg+fd", "sg+fd+snv", "sg+snv+fd"]},
+    "svr": {"transforms": ["sg+snv", _SMOOTH_SLOPE], "whiten": 0.5, "trials": 12},
+    "rf": {"transforms": ["sg+snv", _SMOOTH_SLOPE]},
+    "ann": {"transforms": ["sg+snv", _SMOOTH_SLOPE]},
+}
+_TABLE_TRANSFORMS = ["standard", "power"]
+_TABLE_MODELS: dict[str, dict[str, Any]] = {
+    "pls": {},
+    "gp": {"whiten": [0.0, 0.25, 0.5]},
+    "knn": {},
+    "svr": {},
+    "rf": {"transforms": ["raw"], "features": [0.2, 1.0], "trees": 300},
+    "ann": {},
+}
+# SVR holds a rows × rows kernel and its time grows faster still.
+_DEFAULT_SVR_ROWS, _MOST_SVR_ROWS = 3000, 20_000
+_BUDGETS = {"trials": count(None), "iterations": count(None, 0, MOST_ITERATIONS)}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A transform chain with a model family."""
+
+    transform: str
+    model: str
+    chain: Chain
+    space: Space
+    trials: int
+    iterations: int | None  # how many resampling splits it takes; None is all
+    target_transforms: tuple[str, ...] | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.transform}/{self.model}"
+
+    @property
+    def family(self) -> Family:
+        return find_family(self.model)
+
+    def seconds(self, rows: int, columns: int, grouped: bool) -> float:
+        """A rough time for one split on one core. Steps fitted in each fold add their own."""
+        seconds = self.family.seconds(rows, columns, self.trials)
+        _, per_split, per_fold = self.chain.stages()
+        refitted = [step for step in (*per_split.steps, *per_fold.steps) if step.name != "msc"]
+        if per_fold.steps or (self.model == "pls" and refitted):
+            return 2.5 * seconds + 0.03 + 2e-7 * rows * columns
+        return seconds * (3 if grouped and self.model in ("rf", "gp", "krr") else 1)
+
+
+@contextmanager
+def _at(source: Source, *key: str | int) -> Iterator[None]:
+    try:
+        yield
+    except OptionError as error:
+        raise source.error((*key, error.option), str(error)) from None
+    except InputError as error:
+        raise source.error(key, str(error)) from None
+
+
+def _corners(chain: Chain) -> list[dict[str, Any]]:
+    """The searched options all at their lowest, and all at their highest."""
+    ends = (0, -1) if chain.space else (0,)
+    return [{name: grid(domain)[end] for name, domain in chain.space.items()} for end in ends]
+
+
+def _try_chain(chain: Chain, dataset: Dataset) -> None:
+    """Refuse a chain that the data does not admit. Nothing fitted here is kept."""
+    spectral = [step.name for step in chain.steps if step.needs_spectra]
+    if spectral and dataset.wavelengths is None:
+        raise InputError(f"{spectral[0]} needs spectra, and the predictors are a plain table")
+    if "abs" in spectral and dataset.table.signal not in (None, "reflectance"):
+        raise InputError(f"abs converts reflectance, and the signal is {dataset.table.signal}")
+    checked = Chain(
+        chain.steps[
+            : max((at + 1 for at, s in enumerate(chain.steps) if s.needs_spectra), default=0)
+        ]
+    )
+    if any("." in step.name or step.name == "screen" for step in checked.steps):
+        checked = checked.stages()[0]
+    try:
+        for params in _corners(checked):
+            fit_steps(checked.build(dataset.wavelengths, params), dataset.X)
+    except UnusableRowsError as error:
+        axis = dataset.wavelengths
+        known = error.band is not None and axis is not None and "bin" not in spectral
+        band = float(axis[error.band]) if known else None  # type: ignore[index]
+        more = f" ({len(error.rows) - 1} more rows are like it)" if error.rows[1:] else ""
+        place = dataset.table.place(error.rows[0], band)
+        raise InputError(f"{place}: {error.reason}{more}") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+class _Chains:
+    """Parses and tries each chain once. A default that fails is skipped, with a note."""
+
+    def __init__(self, dataset: Dataset, source: Source, notes: list[str]) -> None:
+        self._dataset, self._source, self._notes = dataset, source, notes
+        self._known: dict[str, Chain | None] = {}
+
+    def stated(self, texts: list[str], key: Key) -> dict[str, Chain]:
+        chains = {}
+        for at, text in enumerate(texts):
+            with _at(self._source, *key, at):
+                if not isinstance(text, str):
+                    raise InputError(f"expected a chain such as sg+fd, not {text}")
+                name = text.replace(" ", "")
+                chains[name] = self._known.get(name) or self._admitted(text)
+                self._known[name] = chains[name]
+        return chains
+
+    def default(self, texts: list[str]) -> dict[str, Chain]:
+        for text in texts:
+            if text not in self._known:
+                try:
+                    if "abs" in text and self._dataset.table.signal is None:
+                        raise InputError("data.signal does not say that this is reflectance")
+                    self._known[text] = self._admitted(text)
+                except InputError as error:
+                    self._known[text] = None
+                    self._notes.append(f"Skipped the transform {text}: {error}.")
+        chains = {text: chain for text in texts if (chain := self._known[text]) is not None}
+        return chains or self.default(["raw"])
+
+    def _admitted(self, text: str) -> Chain:
+        chain = parse_chain(text)
+        _try_chain(chain, self._dataset)
+        spectral = self._dataset.wavelengths is not None
+        return chain if spectral else Chain((Step("fill"), *chain.steps))
+
+
+def _space(family: Family, options: Mapping[str, Any]) -> tuple[Space, Space]:
+    """The model's search space, and its budgets."""
+    stated = read_options(options, {**family.parameters, **_BUDGETS, "transforms": None})
+    budgets = {name: stated.pop(name) for name in (*_BUDGETS, "transforms") if name in stated}
+    for name in _BUDGETS:
+        if is_searched(budgets.get(name)):
+            raise OptionError(name, "give one number")
+    defaults = {name: known.default for name, known in family.parameters.items() if known}
+    return defaults | stated, budgets
+
+
+def _default_models(dataset: Dataset, notes: list[str]) -> dict[str, dict]:
+    models = dict(_TABLE_MODELS if dataset.wavelengths is None else _SPECTRAL_MODELS)
+    if len(dataset.X) > _DEFAULT_SVR_ROWS:
+        del models["svr"]
+        notes.append(
+            f"Skipped svr, which is slow past {_DEFAULT_SVR_ROWS:,} rows. Name it to run it."
+        )
+    return models
+
+
+def choose_candidates(
+    campaign: Campaign, dataset: Dataset, source: Source, notes: list[str]
+) -> list[Candidate]:
+    chains = _Chains(dataset, source, notes)
+    if campaign.transforms:
+        common = chains.stated(campaign.transforms, ("transforms",))
+    else:
+        spectral = dataset.wavelengths is not None
+        common = chains.default(_SPECTRAL_TRANSFORMS if spectral else _TABLE_TRANSFORMS)
+    # Resampling is dear for all but PLS, so the others get it only when it is plainly asked for.
+    resample_all = "resampling" in campaign.model_fields_set and (
+        campaign.models is not None or campaign.resampling.method in ("ks", "spxy")
+    )
+    transforms = campaign.target_transforms and tuple(dict.fromkeys(campaign.target_transforms))
+    candidates = []
+    for typed, options in (campaign.models or _default_models(dataset, notes)).items():
+        model = typed if "." in typed else typed.lower()
+        with _at(source, "models", typed):
+            family = find_family(model)
+            space, budgets = _space(family, options)
+            if model in ("svr", "svm") and len(dataset.X) > _MOST_SVR_ROWS:
+                raise InputError(f"at most {_MOST_SVR_ROWS:,} rows fit; krr takes any number")
+        own = options.get("transforms")
+        if own is None or (campaign.models is None and campaign.transforms):
+            used = common
+        elif campaign.models is None:
+            used = chains.default(own)
+        else:
+            used = chains.stated(
+                own if isinstance(own, list) else [own], ("models", typed, "transforms")
+            )
+        iterations = budgets.get("iterations", None if resample_all or model == "pls" else 0)
+        trials = budgets.get("trials", family.trials)
+        candidates += [
+            Candidate(text, model, chain, space, trials, iterations, transforms or None)
+            for text, chain in used.items()
+        ]
+    return candidates
+
+
+def suited(candidates: list[Candidate], target: Target, source: Source) -> list[Candidate]:
+    """The candidates that can predict this target. One family is `svr` or `svm`, as it suits."""
+    kept = {}
+    for candidate in candidates:
+        if candidate.family.classes if target.classes else candidate.family.numbers:
+            if candidate.model in ("svr", "svm"):
+                candidate = replace(candidate, model="svm" if target.classes else "svr")
+            kept[candidate.name] = candidate
+    if not kept:
+        kind, advice = ("classes", "svm, rf, ann or knn") if target.classes else ("numbers", "pls")
+        raise source.error(
+            ("models",), f"none of these predicts the {kind} in {target.name}; try {advice}"
+        )
+    stated = set(candidates[0].target_transforms or ()) - {"none"}
+    if stated and not target.classes and target.y.min() < 0:
+        message = (
+            f"{min(stated)} needs values of 0 or more, and {target.name} has {target.y.min():g}"
+        )
+        raise source.error(("target_transforms",), message)
+    return list(kept.values())
+
+
+def choose_ensembles(campaign: Campaign, source: Source) -> dict[str, Ensemble]:
+    if campaign.ensembles is None:
+        return dict(ENSEMBLES)
+    ensembles = {}
+    for name, options in campaign.ensembles.items():
+        with _at(source, "ensembles", name):
+            if name not in ENSEMBLES:
+                raise InputError(f"unknown ensemble '{name}'. {suggestion(name, ENSEMBLES)}")
+            stated = read_options(options, {"members": count(None, 2)})
+            if is_searched(stated.get("members")):
+                raise OptionError("members", "give one number")
+            ensembles[name] = replace(ENSEMBLES[name], **stated)
+    return ensembles

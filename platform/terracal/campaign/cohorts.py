@@ -1,0 +1,177 @@
+"""Targets that share their rows and splits, and so their transforms and Gram matrices."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices, codes, generator, spread
+from terracal.campaign.dataset import Dataset, Target, digest, require_filled
+from terracal.campaign.settings import Campaign
+from terracal.campaign.source import Source
+from terracal.errors import InputError
+from terracal.models import Split
+from terracal.splits import (
+    RMKS,
+    SPXY,
+    TEST,
+    TRAIN,
+    ByColumn,
+    DividedGroupError,
+    ForwardInTime,
+    KennardStone,
+    KFold,
+    Listed,
+    RandomSplit,
+    SpatialBlocks,
+    Splits,
+    Splitter,
+    fold_labels,
+    group_strata,
+)
+
+Scheme = Literal["assessment", "final", "resampling"]
+_FEWEST_TRAINING_SAMPLES = 4
+_MOST_FOLDS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Splits number the cohort's own rows, which are the dataset's `rows`."""
+
+    rows: Indices
+    groups: Indices
+    strata: Indices
+    schemes: dict[Scheme, Splits]
+    fingerprints: dict[Scheme, str]  # of all that decides a scheme's split i, and its predictors
+    inner_folds: int
+    seed: int
+    targets: list[Target] = field(default_factory=list)
+
+    @property
+    def grouped(self) -> bool:
+        return len(self.strata) < len(self.rows)
+
+    def sides(self, scheme: Scheme, index: int) -> tuple[Indices, Indices]:
+        """The training and test rows."""
+        roles = self.schemes[scheme][index]
+        return np.flatnonzero(roles == TRAIN), np.flatnonzero(roles == TEST)
+
+    def split(self, scheme: Scheme, index: int) -> Split:
+        """A split with its inner folds, the same for every candidate."""
+        train, test = self.sides(scheme, index)
+        present, groups = np.unique(self.groups[train], return_inverse=True)
+        random = generator(self.seed, "inner", scheme, index)
+        folds = fold_labels(groups, self.strata[present], self.inner_folds, random)
+        return Split(train, test, folds, int(random.integers(2**31)))
+
+
+def assessment_method(campaign: Campaign) -> str:
+    stated, data = campaign.assessment, campaign.data
+    if stated.column is not None:
+        return "column"
+    return stated.method or ("time" if data.time else "spatial" if data.coordinates else "random")
+
+
+def _assessment(campaign: Campaign, dataset: Dataset, rows: Indices) -> Splitter:
+    stated, data, method = campaign.assessment, campaign.data, assessment_method(campaign)
+    if method == "random":
+        return KFold(stated.folds, campaign.seed)
+    table = dataset.table.take(rows)
+    if stated.column is not None:
+        values = table.text(stated.column).astype(str)
+        require_filled(table, stated.column, values == "", "the assessment needs it")
+        test: object = stated.test
+        if table.is_numeric(stated.column):  # so that 0 and 0.0 are the same fold
+            values, test = table.numbers(stated.column), stated.test and float(stated.test)
+        if test is None and len(np.unique(values)) > _MOST_FOLDS:
+            raise ValueError(f"the column has over {_MOST_FOLDS} values, and each would be a fold")
+        if test is not None and test not in values:
+            raise ValueError(f"no row has {stated.test} in the column {stated.column}")
+        return ByColumn(values, test)
+    names = (data.time and [data.time]) if method == "time" else data.coordinates
+    if not names:
+        raise ValueError(f"this method needs data.{'time' if method == 'time' else 'coordinates'}")
+    columns = [(table.times if method == "time" else table.numbers)(name) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        require_filled(table, name, np.isnan(column), "the assessment needs it")
+    if method == "time":
+        return ForwardInTime(columns[0], stated.folds)
+    return SpatialBlocks(np.column_stack(columns), stated.folds)
+
+
+def _resampling(campaign: Campaign) -> Splitter | None:
+    stated, seed = campaign.resampling, campaign.seed
+    return {
+        "rmks": RMKS(stated.iterations, stated.train, stated.mutation, seed),
+        "ks": KennardStone(stated.train),
+        "spxy": SPXY(stated.train),
+        "random": RandomSplit(stated.iterations, stated.train, seed),
+        "kfold": KFold(stated.folds, seed + 1),  # not the assessment's folds again
+        "none": None,
+    }[stated.method]
+
+
+def comparable(dataset: Dataset, rows: Indices) -> Floats:
+    """Rows between which distances mean something: spectra as they are, a table standardised."""
+    X = dataset.X[rows]
+    if dataset.wavelengths is not None:
+        return X
+    known = ~np.isnan(X)
+    centred = np.where(known, X - np.nansum(X, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
+    return centred / spread(centred)
+
+
+def _cohort(campaign: Campaign, dataset: Dataset, target: Target, source: Source) -> Cohort:
+    rows = target.rows
+    X, groups = comparable(dataset, rows), codes(dataset.groups[rows])
+    y = target.y.astype(str) if target.classes else target.y
+    strata = group_strata(groups, y if target.classes else None)
+    schemes: dict[Scheme, Splits] = {"final": Listed(np.full((1, len(rows)), TRAIN))}
+    scheme: Scheme
+    for scheme in ("assessment", "resampling"):
+        try:
+            assessing = scheme == "assessment"
+            splitter = _assessment(campaign, dataset, rows) if assessing else _resampling(campaign)
+            if splitter is None:
+                continue
+            splits = schemes[scheme] = splitter.splits(X, y, groups)
+        except InputError:
+            raise
+        except DividedGroupError as error:
+            first, second = (dataset.table.place(int(rows[at])) for at in (error.other, error.row))
+            message = f"{first} and {second} share an id or a group, but not a fold"
+            raise source.error((scheme,), message) from None
+        except ValueError as error:
+            raise source.error((scheme,), f"{target.name}: {error}") from None
+        for index in range(len(splits) if isinstance(splits, Listed) else 1):
+            roles = splits[index]
+            size = len(np.unique(groups[roles == TRAIN]))
+            if size < _FEWEST_TRAINING_SAMPLES or TEST not in roles:
+                raise source.error(
+                    (scheme,),
+                    f"too few rows for {target.name}: split {index + 1} trains on {size} samples "
+                    f"and tests {int((roles == TEST).sum())}; "
+                    f"it needs {_FEWEST_TRAINING_SAMPLES} and 1",
+                )
+    common = digest(
+        dataset.X[rows], dataset.wavelengths, groups, strata, campaign.inner, campaign.seed
+    )
+    # The count is left out, so that a longer run reuses the iterations of a shorter one.
+    drawn = campaign.resampling.model_dump(exclude={"iterations", "goal"})
+    fingerprints = {
+        name: digest(common, name, splits.roles if isinstance(splits, Listed) else drawn)
+        for name, splits in schemes.items()
+    }
+    return Cohort(rows, groups, strata, schemes, fingerprints, campaign.inner.folds, campaign.seed)
+
+
+def build_cohorts(campaign: Campaign, dataset: Dataset, source: Source) -> list[Cohort]:
+    cohorts: dict[str, Cohort] = {}
+    for target in dataset.targets:
+        splits_see_target = target.classes or campaign.resampling.method == "spxy"
+        key = digest(target.rows, target.name if splits_see_target else None)
+        if key not in cohorts:
+            cohorts[key] = _cohort(campaign, dataset, target, source)
+        cohorts[key].targets.append(target)
+    return list(cohorts.values())

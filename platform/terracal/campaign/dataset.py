@@ -1,0 +1,215 @@
+"""The rows and columns that a campaign uses, checked."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from terracal.arrays import Floats, Indices, codes
+from terracal.campaign.settings import Campaign, DataSettings
+from terracal.data import ReadOptions, Table, read_table
+from terracal.errors import InputError, suggestion
+
+FEWEST_SAMPLES = 10
+MOST_CLASSES = 50
+
+
+def digest(*parts: object) -> str:
+    """A fingerprint of arrays, and of anything whose `repr` says all about it."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            hashed.update(repr((part.shape, part.dtype.str)).encode())
+            hashed.update(np.ascontiguousarray(part).data)
+        else:
+            hashed.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode())
+    return hashed.hexdigest()[:32]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    rows: Indices  # the dataset's rows that have a value
+    y: np.ndarray  # numbers, or positions in `classes`
+    classes: tuple[str, ...] = ()
+    below_detection: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every row here has usable predictors and at least one target."""
+
+    table: Table
+    X: Floats
+    wavelengths: Floats | None  # None for a plain table
+    features: tuple[str, ...]  # empty for spectra
+    groups: Indices  # rows that share an id or a group have the same number
+    targets: tuple[Target, ...]
+    rows_read: int  # after `exclude`, and before rows without a target were dropped
+    notes: tuple[str, ...]
+
+    @cached_property
+    def digest(self) -> str:
+        targets = (digest(t.name, t.rows, t.y, t.classes) for t in self.targets)
+        columns = self.features if self.wavelengths is None else self.wavelengths
+        return digest(self.X, columns, self.table.ids, self.groups, *targets)
+
+
+def read_data(data: DataSettings) -> Table:
+    stated = data.model_fields_set & set(ReadOptions.model_fields)
+    options = ReadOptions(**{name: getattr(data, name) for name in stated})
+    return read_table(data.path, id_column=data.id, labels=data.labels, options=options)
+
+
+def require_filled(table: Table, name: str, empty: np.ndarray, purpose: str) -> None:
+    if empty.any():
+        place = table.place(int(empty.argmax()), table.name(name))
+        raise InputError(f"{place}: the cell is empty, and {purpose}. Fill it, or exclude the id.")
+
+
+def _without_excluded(table: Table, excluded: list[str]) -> Table:
+    if unknown := [name for name in excluded if name not in table.ids]:
+        hint = suggestion(unknown[0], table.ids)
+        raise InputError(f"{table.source} has no id '{unknown[0]}' to exclude. {hint}")
+    return table.take(np.flatnonzero(~np.isin(table.ids, excluded))) if excluded else table
+
+
+def _target(table: Table, name: str, as_classes: bool) -> Target:
+    if not as_classes:
+        values = table.numbers(name)
+        rows = np.flatnonzero(~np.isnan(values))
+        return Target(name, rows, values[rows], (), int(table.below_detection(name).sum()))
+    text = table.text(name)
+    rows = np.flatnonzero(text != "")
+    classes, y = np.unique(text[rows].astype(str), return_inverse=True)
+    if len(classes) > min(MOST_CLASSES, max(2, len(rows) // 2)):
+        raise InputError(
+            f"{table.place(int(rows[0]), name)}: '{text[rows[0]][:40]}' is not a number, and the "
+            f"column's {len(classes)} values in {len(rows)} rows are too many for classes."
+        )
+    spellings: dict[str, str] = {}
+    for label in classes.tolist():
+        if (other := spellings.setdefault(label.casefold(), label)) != label:
+            place = table.place(int(np.argmax(text == label)), name)
+            raise InputError(f"{place}: the classes '{label}' and '{other}' differ only in case.")
+    return Target(name, rows, y, tuple(classes.tolist()))
+
+
+def _groups(table: Table, column: str | None) -> Indices:
+    labelings = [table.ids]
+    if column is not None:
+        labelings.append(table.text(column))
+        require_filled(table, column, labelings[-1] == "", "the row needs a group")
+    # Link each row to the first that shares its id, and to the first that shares its group.
+    rows = np.tile(np.arange(len(table)), len(labelings))
+    leaders = []
+    for labels in labelings:
+        _, first, inverse = np.unique(labels.astype(str), return_index=True, return_inverse=True)
+        leaders.append(np.where(labels == "", np.arange(len(table)), first[inverse]))
+    links = coo_array((np.ones(len(rows)), (rows, np.concatenate(leaders))), (len(table),) * 2)
+    return codes(connected_components(links, directed=False)[1])
+
+
+def _spectra(table: Table, data: DataSettings) -> tuple[Floats, Floats]:
+    axis = table.wavelengths
+    kept = np.ones(len(axis), bool)
+    if data.wavelengths:
+        kept = (axis >= min(data.wavelengths)) & (axis <= max(data.wavelengths))
+    for ends in data.exclude_wavelengths:
+        kept &= (axis < min(ends)) | (axis > max(ends))
+    if not kept.any():
+        raise InputError(
+            f"{table.source} has bands from {axis[0]:g} to {axis[-1]:g}, and the campaign's "
+            "wavelengths leave none of them."
+        )
+    X = table.spectra if kept.all() else table.spectra[:, kept]
+    if (holes := ~np.isfinite(X)).any():
+        row, band = divmod(int(holes.argmax()), X.shape[1])
+        wavelength = float(axis[kept][band])
+        where, text = table.spectral_text.get(row, (None, ""))
+        found = f"'{text}' is not a number" if where == wavelength else "the cell holds no number"
+        raise InputError(
+            f"{table.place(row, wavelength)}: {found}. Correct it, exclude the id, or leave the "
+            f"band out ({int(holes.any(axis=1).sum())} of {len(X)} spectra are incomplete)."
+        )
+    return np.ascontiguousarray(X), axis[kept]
+
+
+def _features(table: Table, campaign: Campaign, targets: list[str], notes: list[str]) -> list[str]:
+    data = campaign.data
+    if data.wavelengths or data.exclude_wavelengths:
+        raise InputError(f"{table.source}: wavelengths are set, but the predictors are no spectra.")
+    if data.features:
+        features = list(dict.fromkeys(map(table.name, data.features)))
+        if leaked := set(features) & set(targets):
+            raise InputError(f"'{min(leaked)}' is a target, so it cannot be a feature too.")
+        return features
+    roles = [table.id_column, data.group, data.time, campaign.assessment.column]
+    taken = {table.name(name) for name in (*targets, *roles, *(data.coordinates or ())) if name}
+    free = [name for name in table.columns if name not in taken]
+    features = [name for name in free if table.is_numeric(name)]
+    if not features:
+        raise InputError(f"{table.source} has no wavelengths, and no other column of numbers.")
+    notes.append(f"Predictors: {', '.join(features)}. Set data.features to choose others.")
+    return features
+
+
+def _check_target(table: Table, target: Target, groups: Indices, notes: list[str]) -> None:
+    samples = len(np.unique(groups[target.rows]))
+    if samples < FEWEST_SAMPLES:
+        raise InputError(
+            f"{table.source}, column {target.name}: too few rows. {len(target.rows)} have "
+            f"a value, from {samples} independent samples; at least {FEWEST_SAMPLES} are needed."
+        )
+    if target.y.min() == target.y.max():
+        raise InputError(
+            f"{table.source}, column {target.name}: the target is constant "
+            f"({table.text(target.name)[target.rows[0]]} in every row), so nothing can be learned."
+        )
+    for code, label in enumerate(target.classes):
+        size = len(np.unique(groups[target.rows][target.y == code]))
+        if size < 5:
+            notes.append(
+                f"{target.name}: the class '{label}' is rare ({size} of {samples} samples). It is "
+                "kept and its errors count, but "
+                + (
+                    "it is unknown to the model that tests it."
+                    if size == 1
+                    else "it is barely learned."
+                )
+            )
+
+
+def build_dataset(campaign: Campaign, table: Table) -> Dataset:
+    data = campaign.data
+    notes = list(table.notes)
+    names = list(dict.fromkeys(map(table.name, data.targets)))
+    table = _without_excluded(table, data.exclude)
+    rows_read = len(table)
+    coded = set(map(table.name, data.classes))
+    as_classes = {name: name in coded or not table.is_numeric(name) for name in names}
+    measured = np.concatenate([_target(table, name, as_classes[name]).rows for name in names])
+    if not len(measured):
+        raise InputError(f"{table.source}, column {names[0]}: every cell is empty.")
+    if len(measured := np.unique(measured)) < rows_read:
+        table = table.take(measured)
+    targets = tuple(_target(table, name, as_classes[name]) for name in names)
+    groups = _groups(table, data.group)
+    for target in targets:
+        _check_target(table, target, groups, notes)
+    features: list[str] = []
+    if len(table.wavelengths) and not data.features:
+        X, wavelengths = _spectra(table, data)
+    else:
+        features = _features(table, campaign, names, notes)
+        X, wavelengths = np.column_stack([table.numbers(name) for name in features]), None
+        if gaps := int(np.isnan(X).sum()):
+            notes.append(
+                f"{gaps} empty predictor cells are filled with each split's training median."
+            )
+    if not (np.fmax.reduce(X) > np.fmin.reduce(X)).any():
+        raise InputError(f"{table.source}: the predictors are the same in every row.")
+    return Dataset(table, X, wavelengths, tuple(features), groups, targets, rows_read, tuple(notes))

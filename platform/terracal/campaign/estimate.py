@@ -1,0 +1,40 @@
+"""What a plan would cost, without running it."""
+
+from collections import Counter
+from typing import Any
+
+from terracal.campaign.plan import Plan
+from terracal.campaign.store import Store
+from terracal.files import home
+
+_START_SECONDS, _RECORDING_SECONDS = 7.0, 0.25
+
+
+def estimate(plan: Plan, workers: int) -> dict[str, Any]:
+    """Tasks and time. The time comes from sizes alone, so expect it within a factor of 2 or 3."""
+    store = Store(home() / "results")
+    tasks, splits, seconds, stored = Counter[str](), Counter[str](), dict[str, float](), 0
+    for task in plan.tasks:
+        name = task.candidate.name
+        missing = sum(key not in store for key in task.keys.values())
+        tasks[name] += 1
+        splits[name] += len(task.indices) * len(task.keys)
+        seconds[name] = seconds.get(name, 0.0) + task.seconds * missing
+        stored += not missing
+    work = sum(seconds.values()) + _RECORDING_SECONDS * sum(map(len, plan.candidates.values()))
+    return {
+        "name": plan.campaign.title,
+        "rows": len(plan.dataset.X),
+        "predictors": plan.dataset.X.shape[1],
+        "targets": [target.name for target in plan.dataset.targets],
+        "candidates": {
+            name: {"tasks": tasks[name], "splits": splits[name], "seconds": round(seconds[name], 1)}
+            for name in tasks
+        },
+        "ensembles": list(plan.ensembles),
+        "tasks": len(plan.tasks),
+        "tasks_stored": stored,
+        "workers": workers,
+        "estimated_seconds": round(_START_SECONDS + work / workers),
+        "notes": plan.notes,
+    }

@@ -1,0 +1,144 @@
+"""A campaign checked against its data and cut into tasks. Nothing here writes or tunes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import sklearn
+
+from terracal import __version__
+from terracal.campaign.candidates import Candidate, choose_candidates, choose_ensembles, suited
+from terracal.campaign.cohorts import Cohort, Scheme, build_cohorts
+from terracal.campaign.dataset import Dataset, Target, build_dataset, digest, read_data
+from terracal.campaign.settings import Campaign
+from terracal.campaign.source import Source, load_campaign
+from terracal.data import Table, table_from_frame
+from terracal.ensembles import Ensemble
+from terracal.errors import suggestion
+from terracal.files import file_name
+from terracal.plugins import source_digest
+
+# Part of every stored result's key. Raise it when a change to a method changes results.
+METHOD_VERSION = 1
+# Cheap splits share a task. The size must not depend on the workers, or keys and sums would.
+_SECONDS_A_TASK, _CHUNK_SIZES = 0.5, (1, 10, 100)
+# Higher is better for all but the errors.
+GOAL_METRICS = ("rpd", "r2", "r2_pearson", "rpiq", "rer", "ccc", "rmse", "mae")
+CLASS_GOAL_METRICS = ("accuracy", "kappa", "f1")
+
+
+@dataclass(frozen=True)
+class Task:
+    """Tune a candidate on a run of one scheme's splits, for some of a cohort's targets."""
+
+    cohort: int
+    candidate: Candidate
+    scheme: Scheme
+    indices: range
+    keys: dict[str, str]  # by target: where its result is stored
+    seconds: float  # a rough estimate for each target, on one core
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    campaign: Campaign
+    dataset: Dataset
+    cohorts: list[Cohort]
+    candidates: dict[str, list[Candidate]]  # by target
+    ensembles: dict[str, Ensemble]
+    notes: list[str]
+
+    def cohort_of(self, target: Target) -> Cohort:
+        return next(cohort for cohort in self.cohorts if target in cohort.targets)
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """Candidate by candidate, dearest first, so that workers finish together."""
+        by_candidate = [
+            list(self._tasks(number, candidate))
+            for number, cohort in enumerate(self.cohorts)
+            for candidate in self.candidates[cohort.targets[0].name]
+        ]
+        by_candidate.sort(key=lambda tasks: -tasks[0].seconds / len(tasks[0].indices))
+        return [task for tasks in by_candidate for task in tasks]
+
+    def _tasks(self, number: int, candidate: Candidate) -> Iterator[Task]:
+        cohort = self.cohorts[number]
+        names = (candidate.model, *(step.name for step in candidate.chain.steps))
+        method = digest(
+            (METHOD_VERSION, sklearn.__version__),
+            (candidate.model, candidate.chain, sorted(candidate.space.items())),
+            (candidate.trials, candidate.target_transforms),
+            [source_digest(name) for name in names if "." in name],
+        )
+        values = {target.name: digest(target.y, target.classes) for target in cohort.targets}
+        for scheme, splits in cohort.schemes.items():
+            rows = len(cohort.sides(scheme, 0)[0])
+            seconds = candidate.seconds(rows, self.dataset.X.shape[1], cohort.grouped)
+            size = max(n for n in _CHUNK_SIZES if n == 1 or n * seconds <= _SECONDS_A_TASK)
+            stop = len(splits)
+            if scheme != "resampling":
+                size = 1  # alone, not even rounding links its training to another split's test rows
+            elif candidate.iterations is not None:
+                stop = min(stop, candidate.iterations)
+            for first in range(0, stop, size):
+                indices = range(first, min(stop, first + size))
+                keys = {
+                    name: digest(method, cohort.fingerprints[scheme], indices, fingerprint)
+                    for name, fingerprint in values.items()
+                }
+                yield Task(number, candidate, scheme, indices, keys, 0.03 + seconds * len(indices))
+
+    @cached_property
+    def key(self) -> str:
+        """The same for the same work on the same data, wherever its files lie."""
+        tasks = [(task.candidate.name, task.keys) for task in self.tasks]
+        ensembles = {name: ensemble.members for name, ensemble in self.ensembles.items()}
+        campaign, table = self.campaign, self.dataset.table
+        return digest(
+            (__version__, campaign.title, self.dataset.digest, table.signal, table.axis),
+            (
+                tasks,
+                ensembles,
+                campaign.resampling.goal,
+                campaign.importance,
+                campaign.data.exclude,
+            ),
+        )
+
+
+def _check_goal(campaign: Campaign, target: Target, source: Source) -> None:
+    known = CLASS_GOAL_METRICS if target.classes else GOAL_METRICS
+    for name in campaign.resampling.goal or ():
+        if name not in known:
+            message = f"no such metric for {target.name}. {suggestion(name, known)}"
+            raise source.error(("resampling", "goal", name), message)
+
+
+def make_plan(
+    campaign: str | Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    data: Table | pd.DataFrame | None = None,
+) -> Plan:
+    """Read and check everything. `data`, if given, stands in for the file at `data.path`."""
+    if data is not None:
+        path = {"path": data.source if isinstance(data, Table) else "table"}
+        overrides = {**(overrides or {}), "data": path | (overrides or {}).get("data", {})}
+    settings, source = load_campaign(campaign, overrides)
+    ensembles = choose_ensembles(settings, source)
+    if isinstance(data, pd.DataFrame):
+        data = table_from_frame(data, id_column=settings.data.id, options=settings.data)
+    dataset = build_dataset(settings, read_data(settings.data) if data is None else data)
+    notes = list(dataset.notes)
+    candidates = choose_candidates(settings, dataset, source, notes)
+    by_target = {target.name: suited(candidates, target, source) for target in dataset.targets}
+    if len({file_name(name).casefold() for name in by_target}) < len(by_target):
+        raise source.error(("data", "targets"), "two of these names would share a model folder")
+    for target in dataset.targets:
+        _check_goal(settings, target, source)
+    return Plan(
+        settings, dataset, build_cohorts(settings, dataset, source), by_target, ensembles, notes
+    )

@@ -1,0 +1,53 @@
+"""Progress on standard error: a bar in a terminal or notebook, and a line a tenth in a log."""
+
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from terracal.campaign.plan import Plan, Task
+
+
+def _seconds(task: Task) -> float:
+    return task.seconds * len(task.keys)
+
+
+class Progress:
+    def __init__(self, plan: Plan, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
+        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            console=self._console,
+            disable=not self._live,
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._tasks, self._done, self._tenths = len(plan.tasks), 0, 0
+        self._line = self._bar.add_task("Starting", total=sum(map(_seconds, plan.tasks)))
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def advance(self, task: Task) -> None:
+        self._done += 1
+        count = f"{self._done} of {self._tasks} tasks"
+        self._bar.update(
+            self._line, advance=_seconds(task), description=f"{count}: {task.candidate.name}"
+        )
+        tenths = int(self._bar.tasks[0].percentage / 10 + 1e-6)
+        if tenths > self._tenths and not self._live:
+            self._console.print(f"{10 * tenths:3}%  {count}")
+        self._tenths = tenths
+
+    def stage(self, description: str) -> None:
+        self._bar.update(self._line, description=description)

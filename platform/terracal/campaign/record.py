@@ -1,0 +1,244 @@
+"""A campaign's record: its runs as plain files, from which MLflow can be filled at any time.
+
+    campaign.json           the parent run
+    artifacts/              the summary and tables
+    runs/KEY/run.json       a child run: name, params, tags, metrics and status
+    runs/KEY/steps.parquet  its metrics by iteration
+    runs/KEY/model.json     its model's manifest, whose members are in the result store
+    runs/KEY/artifacts/
+
+A run's folder appears whole, and its key changes when its content would.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from terracal.campaign import tables
+from terracal.campaign.cohorts import Scheme, assessment_method
+from terracal.campaign.dataset import Target, digest
+from terracal.campaign.manifests import best_iteration_manifest, manifest
+from terracal.campaign.plan import Plan
+from terracal.campaign.results import CandidateResult, CombinedResult, Result
+from terracal.campaign.study import Failure, TargetResult
+from terracal.data import write_table
+from terracal.evaluation import scaled_to_100
+from terracal.files import file_name, home, read_json, replacing, write_json
+
+FORMAT = 1
+_SPLITS_A_FILE = 2000
+
+
+def now() -> int:
+    return int(time.time() * 1000)
+
+
+def _parts(items: Iterator[Any]) -> Iterator[tuple[str, list]]:
+    """Long resamplings go into several files, so that memory does not grow with them."""
+    for number, part in enumerate(iter(lambda: list(islice(items, _SPLITS_A_FILE)), [])):
+        yield f"-{number + 1}" if number else "", part
+
+
+@dataclass(frozen=True)
+class Record:
+    plan: Plan
+
+    @property
+    def folder(self) -> Path:
+        return home() / "campaigns" / f"{file_name(self.plan.campaign.title)}-{self.plan.key[:12]}"
+
+    def write_parent(self, status: str, metrics: dict[str, float] | None = None) -> None:
+        """`status` is MLflow's word: RUNNING, FINISHED, FAILED or KILLED."""
+        path, campaign, dataset = (
+            self.folder / "campaign.json",
+            self.plan.campaign,
+            self.plan.dataset,
+        )
+        params = {
+            "targets": ", ".join(target.name for target in dataset.targets),
+            "rows": len(dataset.X),
+            "predictors": dataset.X.shape[1],
+            "data_digest": dataset.digest,
+            "excluded": ", ".join(campaign.data.exclude),
+            "seed": campaign.seed,
+            "assessment": assessment_method(campaign),
+            "resampling": campaign.resampling.method,
+            "inner_folds": campaign.inner.folds,
+        }
+        run = {
+            "format": FORMAT,
+            "key": self.plan.key,
+            "name": campaign.title,
+            "started": read_json(path)["started"] if path.exists() else now(),
+            "status": status,
+            "params": params,
+            "tags": {f"version.{name}": number for name, number in tables.versions().items()},
+            "metrics": metrics or {},
+            "source": dataset.table.source,
+        }
+        write_json(run, path)
+
+    @contextmanager
+    def _run(
+        self, target: Target, name: str, content: object, **run: Any
+    ) -> Iterator[tuple[Path, Path | None]]:
+        """A run's folder and, unless it exists, a draft of it to be filled."""
+        key = digest(self.plan.key, target.name, name, content)
+        folder = self.folder / "runs" / key
+        if folder.exists():
+            yield folder, None
+            return
+        run["params"] = {"target": target.name, "candidate": name} | run.get("params", {})
+        header = {"format": FORMAT, "key": key, "name": f"{target.name}: {name}", "started": now()}
+        with replacing(folder) as draft:
+            write_json(
+                header | {"status": "FINISHED", "tags": {}, "metrics": {}} | run, draft / "run.json"
+            )
+            yield folder, draft
+
+    def add_failure(self, failure: Failure) -> Path:
+        candidate = failure.candidate
+        params = {"transform": candidate.transform, "model": candidate.model}
+        run = {"status": "FAILED", "params": params, "tags": {"error": failure.reason}}
+        with self._run(failure.target, candidate.name, "failed", **run) as (folder, _):
+            return folder
+
+    def _fill(self, draft: Path, result: Result) -> None:
+        write_json(manifest(self.plan, result), draft / "model.json")
+        write_table(
+            tables.assessed_predictions(self.plan, result), draft / "artifacts/predictions.csv"
+        )
+        if len(result.resampling):
+            write_table(result.resampling, draft / "artifacts/resampling/metrics.csv")
+            steps = result.resampling.set_index("split")[list(result.main_metrics)]
+            steps.add_prefix("iteration_").to_parquet(draft / "steps.parquet")
+
+    def _figures(self, result: Result) -> dict[str, float]:
+        return result.figures(self.plan.campaign.resampling.goal)
+
+    def add_candidate(self, result: CandidateResult) -> Path:
+        candidate, dataset = result.candidate, self.plan.dataset
+        params = {"transform": candidate.transform, "model": candidate.model}
+        params |= {f"best.{name}": value for name, value in result.final.params.items()}
+        run = {"params": params, "metrics": self._figures(result)}
+        with self._run(result.target, result.name, None, **run) as (folder, draft):
+            if draft is None:
+                return folder
+            self._fill(draft, result)
+            artifacts = draft / "artifacts"
+            outcomes: tables.Numbered = [
+                ("assessment", *each) for each in enumerate(result.assessment)
+            ]
+            write_table(
+                tables.trials([("final", 0, result.final), *outcomes]), artifacts / "trials.csv"
+            )
+            for suffix, part in _parts(
+                ("resampling", *each) for each in enumerate(result.iterations())
+            ):
+                write_table(tables.trials(part), artifacts / f"resampling/trials{suffix}.csv")
+                predictions = tables.split_predictions(self.plan, result, part)
+                write_table(predictions, artifacts / f"resampling/predictions{suffix}.csv")
+            if result.importance:
+                columns = {
+                    name: scaled_to_100(values) for name, values in result.importance.items()
+                }
+                names = dataset.features or dataset.wavelengths
+                write_table(
+                    pd.DataFrame({"predictor": names} | columns), artifacts / "importance.csv"
+                )
+            return folder
+
+    def _add_combined(
+        self, result: CombinedResult, **run: Any
+    ) -> Iterator[tuple[Path, Path | None]]:
+        members = [candidate.name for candidate in result.candidates]
+        with self._run(result.target, result.name, members, **run) as (folder, draft):
+            if draft is not None:
+                self._fill(draft, result)
+                names = [member.name for member in result.members]
+                weights = pd.DataFrame({"member": names, "weight": result.combination.shares})
+                write_table(weights, draft / "artifacts/weights.csv")
+            yield folder, draft
+
+    def add_ensemble(self, result: CombinedResult) -> Path:
+        params = {"transform": "ensemble", "model": result.name}
+        ((folder, _),) = self._add_combined(result, params=params, metrics=self._figures(result))
+        return folder
+
+    def add_champion(self, result: TargetResult) -> Path:
+        """The headline's run, which also holds the target's splits and importance."""
+        champion, cohort = result.champion, result.champion.cohort
+        params = {"transform": "champion", "model": result.champion_name}
+        metrics = self._figures(champion) | champion.intervals
+        for folder, draft in self._add_combined(champion, params=params, metrics=metrics):  # noqa: B007
+            if draft is None:
+                continue
+            artifacts = draft / "artifacts"
+            splits: list[tuple[Scheme, int]] = [
+                ("assessment", at) for at in range(len(champion.assessment))
+            ]
+            write_table(
+                tables.split_rows(self.plan, cohort, [*splits, ("final", 0)]),
+                artifacts / "splits.csv",
+            )
+            iterations = max(len(candidate.resampling) for candidate in result.candidates)
+            for suffix, part in _parts(("resampling", at) for at in range(iterations)):
+                write_table(
+                    tables.split_rows(self.plan, cohort, part),
+                    artifacts / f"resampling/splits{suffix}.csv",
+                )
+            if len(result.importance):
+                write_table(result.importance, artifacts / "importance.csv")
+            if result.target.classes:
+                confusion = tables.confusion(result.target, champion).reset_index(
+                    allow_duplicates=True
+                )
+                write_table(confusion, artifacts / "confusion.csv")
+        return folder
+
+    def add_trials(self, result: CandidateResult) -> list[Path]:
+        """A run for each trial of the final search, if the campaign asks for them."""
+        folders = []
+        trials = (
+            tables.trials([("final", 0, result.final)]) if self.plan.campaign.log_trials else None
+        )
+        for trial in (
+            [] if trials is None else trials.query("state == 'complete'").to_dict("records")
+        ):
+            params = {"transform": result.candidate.transform, "model": result.candidate.model}
+            params |= {name: trial[name] for name in result.final.params if name in trial}
+            name, metrics = f"{result.name} trial {trial['trial']}", {"inner_score": trial["score"]}
+            with self._run(result.target, name, None, params=params, metrics=metrics) as (
+                folder,
+                _,
+            ):
+                folders.append(folder)
+        return folders
+
+    def add_best_iteration(self, result: TargetResult) -> Path | None:
+        if (best := result.optimistic) is None:
+            return None
+        figures = dict(best.figures)
+        index, tuned = figures.pop("split"), figures.pop("params")
+        params = {
+            "transform": best.result.candidate.transform,
+            "model": best.result.candidate.model,
+        }
+        params |= {"iteration": index} | {f"best.{name}": value for name, value in tuned.items()}
+        metrics = {f"optimistic_{name}": value for name, value in figures.items()}
+        name = "best iteration (optimistic)"
+        with self._run(result.target, name, best.model_key, params=params, metrics=metrics) as (
+            folder,
+            draft,
+        ):
+            if draft is not None:
+                write_json(best_iteration_manifest(self.plan, best), draft / "model.json")
+                rows = tables.split_rows(self.plan, best.result.cohort, [("resampling", index)])
+                write_table(rows, draft / "artifacts/splits.csv")
+            return folder

@@ -1,0 +1,145 @@
+"""The campaign file's schema."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from terracal.data.options import ReadOptions
+
+MOST_ITERATIONS = 1_000_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _named_options(value: Any) -> Any:
+    """`[pls, {svr: {...}}]` as `{pls: {}, svr: {...}}`."""
+    value = _listed(value)
+    if isinstance(value, list | tuple):
+        entries = [entry if isinstance(entry, dict) else {str(entry): None} for entry in value]
+        value = {name: options for entry in entries for name, options in entry.items()}
+    if isinstance(value, dict):
+        return {name: {} if options is None else options for name, options in value.items()}
+    return value
+
+
+def _one_or_more_ranges(value: Any) -> Any:
+    return (
+        [value]
+        if value and isinstance(value, list) and not isinstance(value[0], list | tuple)
+        else value
+    )
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Names = Annotated[list[Text], BeforeValidator(_listed)]
+NamedOptions = Annotated[dict[str, dict[str, Any]], BeforeValidator(_named_options)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DataSettings(ReadOptions):
+    path: Path
+    labels: Path | None = None
+    id: Text | None = None
+    targets: Names = Field(min_length=1)
+    classes: Names = Field([])  # targets whose numbers are class codes
+    features: Names | None = Field(None, min_length=1)
+    group: Text | None = None
+    wavelengths: tuple[float, float] | None = None
+    exclude_wavelengths: Annotated[
+        list[tuple[float, float]], BeforeValidator(_one_or_more_ranges)
+    ] = Field([])
+    exclude: Names = Field([])
+    coordinates: tuple[Text, Text] | None = None
+    time: Text | None = None
+
+
+class Inner(_Section):
+    folds: int = Field(10, ge=2, le=1000)
+
+
+class Resampling(_Section):
+    method: Literal["rmks", "ks", "spxy", "random", "kfold", "none"] = "rmks"
+    iterations: int = Field(100, ge=1, le=MOST_ITERATIONS)
+    train: float = Field(0.7, gt=0, lt=1)
+    mutation: float = Field(0.1, ge=0, le=1)
+    folds: int = Field(5, ge=2, le=1000)
+    goal: dict[str, float] | None = Field(None, min_length=1, max_length=1)
+
+    @model_validator(mode="after")
+    def _only_what_applies(self) -> Self:
+        applies = {
+            "rmks": {"iterations", "train", "mutation", "goal"},
+            "random": {"iterations", "train", "goal"},
+            "ks": {"train"},
+            "spxy": {"train"},
+            "kfold": {"folds"},
+            "none": set(),
+        }[self.method]
+        if idle := self.model_fields_set - applies - {"method"}:
+            raise ValueError(f"'{min(idle)}' has no meaning for the method {self.method}")
+        return self
+
+
+class Assessment(_Section):
+    method: Literal["random", "spatial", "time"] | None = None  # None follows the data
+    folds: int = Field(5, ge=2, le=1000)
+    column: Text | None = None
+    test: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.column is not None and (idle := self.model_fields_set & {"method", "folds"}):
+            raise ValueError(f"give 'column' or '{min(idle)}', not both")
+        if self.test is not None and self.column is None:
+            raise ValueError("'test' needs a 'column'")
+        return self
+
+
+class Campaign(_Section):
+    """A campaign as the user states it. What is None gets a default that suits the data."""
+
+    name: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
+    data: DataSettings
+    transforms: Names | None = Field(None, min_length=1, max_length=1000)
+    models: NamedOptions | None = Field(None, min_length=1)
+    ensembles: NamedOptions | None = None
+    target_transforms: (
+        Annotated[list[Literal["none", "sqrt", "log"]], BeforeValidator(_listed)] | None
+    ) = Field(None, min_length=1)
+    inner: Inner = Inner()
+    resampling: Resampling = Resampling()
+    assessment: Assessment = Assessment()
+    importance: bool = True
+    log_trials: bool = False  # the final searches' trials as MLflow runs of their own
+    lang: Literal["en", "zh"] = "en"  # of the report
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    @field_validator("resampling", mode="before")
+    @classmethod
+    def _method_alone(cls, value: Any) -> Any:
+        if value is None or value is False or isinstance(value, str):
+            return {"method": value or "none"}
+        return value
+
+    @field_validator("ensembles", mode="before")
+    @classmethod
+    def _no_ensembles(cls, value: Any) -> Any:
+        return [] if value == "none" else value
+
+    @property
+    def title(self) -> str:
+        return self.name or self.data.path.name.partition(".")[0] or "campaign"
+
+    def stated(self) -> dict[str, Any]:
+        """What the user wrote, in a form that reads back to the same campaign."""
+        return self.model_dump(mode="json", exclude_unset=True)

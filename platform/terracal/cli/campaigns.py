@@ -1,0 +1,55 @@
+"""What the commands that run a campaign share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that `execute` takes."""
+    for option in (
+        click.option("--lang", type=click.Choice(["en", "zh"]), help="The report's language."),
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+        click.option("--dry-run", is_flag=True, help="Check everything; list the tasks and time."),
+        click.option("--scheduler", metavar="ADDRESS", help="Use an existing Dask cluster."),
+        click.option(
+            "--workers", type=click.IntRange(1), help="Local processes; default one a core."
+        ),
+        click.option(
+            "--out",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="Folder for the results.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def execute(
+    campaign: Path | Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    *,
+    out: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    as_json: bool,
+    lang: str | None,
+) -> None:
+    from terracal.campaign.cluster import Cluster
+    from terracal.campaign.estimate import estimate
+    from terracal.campaign.plan import make_plan
+    from terracal.campaign.run import run_plan
+    from terracal.cli.display import show_estimate, show_result
+    from terracal.files import to_json
+
+    cluster = Cluster(workers, scheduler)
+    plan = make_plan(campaign, {**overrides, "lang": lang} if lang else overrides)
+    if dry_run:
+        cost = estimate(plan, cluster.local_workers)
+        click.echo(to_json(cost)) if as_json else show_estimate(cost)
+    else:
+        result = run_plan(plan, cluster, out)
+        click.echo(to_json(result.summary)) if as_json else show_result(result)

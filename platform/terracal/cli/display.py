@@ -1,0 +1,134 @@
+"""A campaign's estimate and results, for the terminal."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from terracal.campaign.run import CampaignResult
+
+_LEADERS = 12
+_COLUMNS = {
+    "rmse": "RMSE",
+    "r2": "R²",
+    "rpd": "RPD",
+    "accuracy": "accuracy",
+    "kappa": "kappa",
+    "f1": "F1",
+    "inner_rmse": "inner RMSE",
+    "inner_accuracy": "inner accuracy",
+    "resampling_rmse": "resampled RMSE",
+    "resampling_accuracy": "resampled accuracy",
+}
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def _say(console: Console, text: str, style: str | None = None) -> None:
+    console.print(text, style=style, soft_wrap=True)
+
+
+def _number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:#.4g}"
+        if abs(value) >= 1
+        else f"{value:#.3g}"
+    )
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for name in others:
+        table.add_column(name, justify="right")
+    return table
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def show_estimate(cost: dict[str, Any]) -> None:
+    console = _console()
+    targets = ", ".join(cost["targets"])
+    _say(
+        console,
+        f"{cost['name']}: {cost['rows']} rows × {cost['predictors']} predictors → {targets}",
+    )
+    table = _table("candidate", "splits", "tasks", "core time")
+    for name, each in cost["candidates"].items():
+        table.add_row(name, f"{each['splits']:,}", f"{each['tasks']:,}", _duration(each["seconds"]))
+    console.print(table)
+    for note in cost["notes"]:
+        _say(console, f"Note: {note}")
+    _say(
+        console,
+        f"{cost['tasks']:,} tasks, {cost['tasks_stored']:,} done already. Estimated time on "
+        f"{cost['workers']} workers: about {_duration(cost['estimated_seconds'])}.",
+    )
+
+
+def _leaders(board: pd.DataFrame) -> Table:
+    board = board[board["status"] == "ok"].dropna(axis=1, how="all").reset_index(drop=True)
+    names = [name for name in _COLUMNS if name in board]
+    table = _table("candidate", *(_COLUMNS[name] for name in names))
+    for row in board[(board.index < _LEADERS) | board["champion"]].to_dict("records"):
+        label = row["candidate"] + (" *" if row["champion"] else "")
+        cells = (_number(row[name]) for name in names)
+        table.add_row(label, *cells, style="bold" if row["champion"] else None)
+    hidden = len(board) - table.row_count
+    table.caption = "* champion" + (f"; {hidden} more in leaderboard.csv" if hidden else "")
+    table.caption_justify = "left"
+    return table
+
+
+def _verdict(target: dict[str, Any]) -> list[str]:
+    assessed, best = target["assessment"], target["optimistic"]
+    main, *others = ("accuracy", "kappa", "f1") if "accuracy" in assessed else ("rmse", "r2", "rpd")
+    interval = (
+        f"95% interval {_number(assessed[main + '_lower'])} to {_number(assessed[main + '_upper'])}"
+    )
+    rest = ", ".join(f"{_COLUMNS[name]} {_number(assessed[name])}" for name in others)
+    quality = f" ({assessed['quality']})" if "quality" in assessed else ""
+    lines = [
+        f"Champion: {target['champion']}",
+        f"On unseen samples: {_COLUMNS[main]} {_number(assessed[main])} ({interval}), "
+        f"{rest}{quality}",
+    ]
+    if best:
+        figures = ", ".join(f"{_COLUMNS[name]} {_number(best[name])}" for name in (main, *others))
+        goal = {None: "", True: "; goal met", False: "; goal not met"}[best["goal_met"]]
+        which = f"best of {best['iterations']} splits" if best["iterations"] > 1 else "one split"
+        lines.append(f"Optimistic ({which}, {best['candidate']}{goal}): {figures}")
+    return lines + [f"Failed: {name}: {reason}" for name, reason in target["failed"].items()]
+
+
+def show_result(result: CampaignResult) -> None:
+    console = _console()
+    for name, target in result.summary["targets"].items():
+        counts = [f"{target['n']} rows"]
+        if target["n_missing"]:
+            counts.append(f"{target['n_missing']} left out for having no value")
+        if target["n_below_detection"]:
+            counts.append(f"{target['n_below_detection']} below detection, set to half the limit")
+        _say(console, f"\n{name} ({'; '.join(counts)})", "bold")
+        console.print(_leaders(result.leaderboard[result.leaderboard["target"] == name]))
+        for line in _verdict(target):
+            _say(console, line)
+    console.print()
+    for note in result.summary["notes"]:
+        _say(console, f"Note: {note}")
+    _say(console, f"Results: {result.out}")
+    if link := result.summary["ui_link"]:
+        _say(console, f"MLflow (start it with `terracal ui`): {link}")

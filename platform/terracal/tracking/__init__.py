@@ -1,0 +1,1 @@
+"""The MLflow mirror of the result store, and the packaging of models."""
