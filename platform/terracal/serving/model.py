@@ -1,5 +1,6 @@
 """Saved models."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from terracal.data import resample, table_from_frame
+from terracal.data import Table, read_table, resample, table_from_frame
 from terracal.ensembles import Combination
 from terracal.files import read_json
 
@@ -19,8 +20,13 @@ class Model:
     manifest: dict[str, Any]
     members: list[Any]
 
-    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
-        table, manifest = table_from_frame(frame), self.manifest
+    def predict(self, samples: pd.DataFrame | Table | str | Path) -> pd.DataFrame:
+        if isinstance(samples, pd.DataFrame):
+            samples = table_from_frame(samples)
+        table, manifest = (
+            samples if isinstance(samples, Table) else read_table(samples),
+            self.manifest,
+        )
         if manifest["features"]:
             X = np.column_stack([table.numbers(name) for name in manifest["features"]])
         else:
@@ -33,7 +39,9 @@ class Model:
         predicted = combination.combine(np.array([member.predict(X) for member in self.members]))
         if manifest["classes"]:
             predicted = np.array(manifest["classes"], object)[predicted.argmax(axis=1)]
-        return pd.DataFrame({"id": table.ids, "prediction": predicted})
+        return pd.DataFrame({"id": table.ids, "prediction": predicted}).assign(
+            lower=np.nan, upper=np.nan, out_of_domain=False, reason=""
+        )
 
 
 def _load_pyfunc(data_path: str) -> Model:
@@ -51,5 +59,11 @@ def _load_pyfunc(data_path: str) -> Model:
     return Model(manifest, members)
 
 
-def load_model(uri: str | Path) -> Model:
+def load_model(uri: str | Path, trust: Iterable[str] = ()) -> Model:
+    if not Path(uri).exists():
+        from mlflow.artifacts import download_artifacts
+
+        from terracal.tracking.location import tracking_uri
+
+        uri = download_artifacts(str(uri), tracking_uri=tracking_uri(), registry_uri=tracking_uri())
     return _load_pyfunc(str(Path(uri, "data", "model")))
