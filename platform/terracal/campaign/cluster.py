@@ -1,36 +1,49 @@
-"""A client of a local or an existing Dask cluster."""
+"""Where tasks run: local processes, an existing Dask scheduler, or Slurm jobs."""
 
-import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from terracal.errors import CampaignError, InputError
+from terracal.campaign import backends
+from terracal.errors import InputError
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
 
 @dataclass(frozen=True)
 class Cluster:
-    """Where tasks run: on the `scheduler`'s workers, or else on `workers` local processes."""
+    """By default `workers` local processes, one a core.
+
+    `scheduler` is the address or the scheduler file of an existing cluster, and `tls` a folder
+    with its `ca.pem`, `cert.pem` and `key.pem`. `slurm` is a YAML file of job settings, with which
+    `workers` workers are requested.
+    """
 
     workers: int | None = None
     scheduler: str | None = None
+    tls: Path | None = None
+    slurm: Path | None = None
+    held: "Connection | None" = field(default=None, repr=False, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.workers is not None and self.scheduler is not None:
+        if self.scheduler is not None and (self.workers is not None or self.slurm is not None):
+            other = "Slurm" if self.workers is None else "workers"
             raise InputError(
-                "Give workers or a scheduler, not both: a scheduler has its own workers."
+                f"Give {other} or a scheduler, not both: a scheduler has its own workers."
             )
         if self.workers is not None and self.workers < 1:
             raise InputError(f"There must be at least 1 worker, not {self.workers}.")
+        if self.tls is not None and self.scheduler is None:
+            raise InputError("TLS files go with a scheduler. Other clusters make their own.")
+        if self.tls is not None:
+            backends.tls_files(self.tls)
+        if self.slurm is not None:
+            backends.slurm_settings(self.slurm)
+            if self.workers is None:
+                raise InputError("Say how many workers to request from Slurm, with --workers.")
 
     @property
     def local_workers(self) -> int:
@@ -39,39 +52,42 @@ class Cluster:
         return self.workers or CPU_COUNT
 
     @contextmanager
-    def connect(self, tasks: int) -> Iterator["Client"]:
-        """A client. No more local workers are started than there are `tasks`."""
-        if self.scheduler is None:
-            with _local(min(self.local_workers, tasks)) as client:
-                yield client
+    def shared(self) -> Iterator["Cluster"]:
+        """This cluster, started when it is first needed and kept for the campaigns that follow."""
+        if self.held is not None:
+            yield self
             return
-        from distributed import Client
+        with closing(Connection(self)) as connection:
+            yield replace(self, held=connection)
 
-        try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot reach the Dask scheduler {self.scheduler}: {error}") from None
-        with client:
+    @contextmanager
+    def connect(self, tasks: int | None = None, *, patience: float = 10) -> Iterator["Client"]:
+        """A client. No more workers are started than there are `tasks`."""
+        workers = min(self.local_workers, tasks or self.local_workers)
+        if self.scheduler is not None:
+            backend = backends.existing(self.scheduler, self.tls, patience)
+        elif self.slurm is not None:
+            backend = backends.slurm(self.slurm, workers)
+        else:
+            backend = backends.local(workers)
+        with backend as client:
             yield client
 
 
-@contextmanager
-def _local(workers: int) -> Iterator["Client"]:
-    # Workers must find the plug-ins that the driver found.
-    paths = os.pathsep.join(path or "." for path in sys.path)
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "terracal.campaign._local_host", str(workers)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": paths},
-        start_new_session=True,  # Ctrl-C is for the driver, which then closes the cluster
-    ) as host:
-        from distributed import Client
+class Connection:
+    """A client that is made on first use, and anew after `close` or the loss of its scheduler."""
 
-        assert host.stdout is not None
-        try:
-            address, security = pickle.load(host.stdout)
-        except EOFError:
-            raise CampaignError("The local Dask cluster did not start.") from None
-        with Client(address, security=security, set_as_default=False) as client:
-            yield client
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._stack = cluster, ExitStack()
+        self._client: Client | None = None
+
+    def client(self, tasks: int | None = None, *, patience: float = 10) -> "Client":
+        if self._client is None or self._client.status != "running":
+            self.close()
+            connecting = self._cluster.connect(tasks, patience=patience)
+            self._client = self._stack.enter_context(connecting)
+        return self._client
+
+    def close(self) -> None:
+        self._client = None
+        self._stack.close()

@@ -46,7 +46,12 @@ class Runner:
 
     def _connect(self, jobs: int) -> Any:
         if self._client is None:
-            self._client = self._connection.enter_context(self.cluster.connect(jobs))
+            held = self.cluster.held
+            self._client = (
+                held.client()
+                if held
+                else self._connection.enter_context(self.cluster.connect(jobs))
+            )
             # As a task the data stays with the scheduler; scattered, it would die with its worker.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")

@@ -1,22 +1,48 @@
 """What the commands that run a campaign share."""
 
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from terracal.campaign.cluster import Cluster
+
+
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that say where tasks run; `command` receives them as one `cluster`."""
+
+    @click.option("--workers", type=click.IntRange(1), help="Worker processes; default one a core.")
+    @click.option("--scheduler", metavar="ADDRESS|FILE", help="Use an existing Dask cluster.")
+    @click.option(
+        "--tls",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="A folder with that cluster's ca.pem, cert.pem and key.pem.",
+    )
+    @click.option(
+        "--slurm",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Start the workers as Slurm jobs, with the settings in this YAML file.",
+    )
+    @functools.wraps(command)
+    def with_cluster(*args: Any, **given: Any) -> Any:
+        from terracal.campaign.cluster import Cluster
+
+        stated = {name: given.pop(name) for name in ("workers", "scheduler", "tls", "slurm")}
+        return command(*args, cluster=Cluster(**stated), **given)
+
+    return with_cluster
 
 
 def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that `execute` takes."""
     for option in (
+        cluster_options,
         click.option("--lang", type=click.Choice(["en", "zh"]), help="The report's language."),
         click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
         click.option("--dry-run", is_flag=True, help="Check everything; list the tasks and time."),
-        click.option("--scheduler", metavar="ADDRESS", help="Use an existing Dask cluster."),
-        click.option(
-            "--workers", type=click.IntRange(1), help="Local processes; default one a core."
-        ),
         click.option(
             "--out",
             type=click.Path(file_okay=False, path_type=Path),
@@ -32,20 +58,17 @@ def execute(
     overrides: Mapping[str, Any],
     *,
     out: Path | None,
-    workers: int | None,
-    scheduler: str | None,
+    cluster: "Cluster",
     dry_run: bool,
     as_json: bool,
     lang: str | None,
 ) -> None:
-    from terracal.campaign.cluster import Cluster
     from terracal.campaign.estimate import estimate
     from terracal.campaign.plan import make_plan
     from terracal.campaign.run import run_plan
     from terracal.cli.display import show_estimate, show_result
     from terracal.files import to_json
 
-    cluster = Cluster(workers, scheduler)
     plan = make_plan(campaign, {**overrides, "lang": lang} if lang else overrides)
     if dry_run:
         cost = estimate(plan, cluster.local_workers)
