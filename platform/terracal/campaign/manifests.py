@@ -1,45 +1,102 @@
 """The manifest of a saved model: all that it needs besides its fitted members."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from terracal.arrays import Floats
+from terracal.campaign.cohorts import Cohort
+from terracal.campaign.dataset import Dataset
 from terracal.campaign.plan import Plan
 from terracal.campaign.results import CandidateResult, CombinedResult, Result
+from terracal.campaign.selection import CHAMPION
 from terracal.campaign.study import BestIteration
 from terracal.ensembles import Combination
-from terracal.serving.model import FORMAT
+from terracal.serving.domain import Domain
+from terracal.serving.intervals import FEWEST_SAMPLES, Intervals, least_plausible
+from terracal.serving.manifest import FORMAT, Manifest
+from terracal.serving.matching import levels
 
 _ALONE = Combination.of(np.ones(1))
+_described: WeakKeyDictionary[Cohort, tuple[dict[str, Any], Floats]] = WeakKeyDictionary()
+
+
+def _predictors(dataset: Dataset, cohort: Cohort) -> tuple[dict[str, Any], Floats]:
+    """What all of a cohort's models say of their input, and each row's held-out distance."""
+    if cohort in _described:
+        return _described[cohort]
+    X, table, level = dataset.X[cohort.rows], dataset.table, None
+    if dataset.features:
+        means = np.nansum(X, axis=0) / np.maximum((~np.isnan(X)).sum(axis=0), 1)
+        X = np.where(np.isnan(X), means, X)
+    else:
+        lowest, median, highest = np.quantile(levels(X), [0.01, 0.5, 0.99]).tolist()
+        level = {"lowest": lowest, "median": median, "highest": highest}
+    domain, distances = Domain.fit(X, cohort.groups, standardise=bool(dataset.features))
+    description = {
+        "id_column": table.id_column,
+        "features": dataset.features,
+        "wavelengths": dataset.wavelengths,
+        "signal": table.signal,
+        "axis": table.axis,
+        "preparation": table.preparation,
+        "level": level,
+        "domain": domain.stored(),
+    }
+    _described[cohort] = description, distances
+    return description, distances
+
+
+def _calibration(result: Result, distances: Floats) -> dict[str, Any]:
+    y, groups = result.target.y, result.cohort.groups
+    (rows, predicted, _), source = result.assessed, "assessment"
+    if len(np.unique(groups[rows])) < FEWEST_SAMPLES:
+        rows, predicted, source = np.arange(len(y)), result.final.inner, "inner"
+    samples = len(np.unique(groups[rows]))
+    non_negative = bool(not result.target.classes and y.min() >= 0)
+    stated = {"non_negative": non_negative, "calibration": {"source": source, "samples": samples}}
+    if result.target.classes:
+        return stated | {"least_plausible": least_plausible(predicted, y[rows], samples)}
+    predicted = np.maximum(predicted, 0) if non_negative else predicted
+    return stated | {"intervals": vars(Intervals.fit(y[rows], predicted, distances[rows], samples))}
 
 
 def _manifest(
-    plan: Plan, result: Result, members: dict[str, str], combination: Combination
-) -> dict[str, Any]:
-    dataset = plan.dataset
+    plan: Plan, result: Result, members: list[tuple[str, CandidateResult]], combination: Combination
+) -> Manifest:
+    """Each of the `members` comes with the key under which the store has its model."""
+    predictors, distances = _predictors(plan.dataset, result.cohort)
+    parts = {
+        name
+        for _, member in members
+        for name in (member.candidate.model, *(step.name for step in member.candidate.chain.steps))
+    }
     return {
         "format": FORMAT,
         "target": result.target.name,
+        "position": plan.dataset.targets.index(result.target),
         "classes": result.target.classes,
-        "wavelengths": dataset.wavelengths,
-        "features": dataset.features,
-        "signal": dataset.table.signal,
-        "axis": dataset.table.axis,
-        "members": [{"name": name, "key": key} for name, key in members.items()],
+        "candidate": result.final.params[CHAMPION] if result.name == CHAMPION else result.name,
+        "members": [{"name": member.name, "key": key} for key, member in members],
         "weights": combination.weights,
         "intercept": combination.intercept,
+        "plugins": sorted(name for name in parts if "." in name),
         "assessment": result.metrics,
+        **_calibration(result, distances),
+        **predictors,
     }
 
 
-def manifest(plan: Plan, result: Result) -> dict[str, Any]:
+def manifest(plan: Plan, result: Result) -> Manifest:
     """Of the model trained on all rows."""
     if isinstance(result, CandidateResult):
-        return _manifest(plan, result, {result.name: result.model_key}, _ALONE)
+        return _manifest(plan, result, [(result.model_key, result)], _ALONE)
     assert isinstance(result, CombinedResult)
-    members = {member.name: member.model_key for member in result.members}
+    members = [(member.model_key, member) for member in result.members]
     return _manifest(plan, result, members, result.combination)
 
 
-def best_iteration_manifest(plan: Plan, best: BestIteration) -> dict[str, Any]:
-    return _manifest(plan, best.result, {best.result.name: best.model_key}, _ALONE)
+def best_iteration_manifest(plan: Plan, best: BestIteration) -> Manifest:
+    """Its intervals come from its candidate's assessment, not from its own lucky test rows."""
+    return _manifest(plan, best.result, [(best.model_key, best.result)], _ALONE)

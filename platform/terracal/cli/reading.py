@@ -26,6 +26,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Remove the steps between detectors, at the file's or these wavelengths.",
     },
     "step": {"type": float, "help": "Resample to an even grid with this step."},
+    "sensor": {
+        "type": click.Path(path_type=Path),
+        "help": "Convolve to the bands of this cube, or of this table of bands or responses.",
+    },
     "id_pattern": {"metavar": "REGEX", "help": "Keep this part of each id (its first group)."},
     "average": {"is_flag": True, "help": "Average the scans that share an id."},
     "skip_unreadable": {"is_flag": True, "help": "List a folder's bad files and read the rest."},

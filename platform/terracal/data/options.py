@@ -1,6 +1,7 @@
 """What a user can state about an input that the file does not."""
 
 import codecs
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -26,6 +27,7 @@ class ReadOptions(BaseModel):
     percent: bool = False
     splice: bool | tuple[float, ...] = False
     step: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    sensor: Path | None = None
     id_pattern: str | None = None
     average: bool = False
     skip_unreadable: bool = False

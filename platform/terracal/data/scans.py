@@ -1,6 +1,7 @@
-"""What is done to scans on request: splices, resampling, ids and averaging."""
+"""What is done to scans on request: splices, resampling, convolution, ids and averaging."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from terracal.data.assembly import listing
 from terracal.data.options import ReadOptions
+from terracal.data.sensors import convolve, read_sensor
 from terracal.data.spectra import correct_splices, even_grid, resample
 from terracal.data.table import Table
 from terracal.errors import InputError
@@ -20,7 +22,7 @@ def prepare(table: Table, options: ReadOptions) -> Table:
         if stated and own and stated not in (own, "other") and table.origin.unit == "file":
             raise InputError(f"{name} is set to {stated}, but {table.source} says {own}.")
         setattr(table, name, stated or own)
-    asked = [name for name in ("percent", "splice", "step") if getattr(options, name)]
+    asked = [name for name in ("percent", "splice", "step", "sensor") if getattr(options, name)]
     if asked and not table.wavelengths.size:
         raise InputError(f"{asked[0]} is set, but {table.source} has no spectra.")
     if options.percent:
@@ -33,10 +35,15 @@ def prepare(table: Table, options: ReadOptions) -> Table:
     if options.step:
         grid = even_grid(table.wavelengths[0], table.wavelengths[-1], options.step)
         table.spectra, table.wavelengths = resample(table.spectra, table.wavelengths, grid), grid
+        table.notes.append(f"The spectra were resampled to a step of {options.step:g}.")
+    if options.sensor:
+        sensor = read_sensor(options.sensor.expanduser())
+        convolve(table, sensor)
+        table.preparation["sensor"] = vars(sensor)
+    if options.step or options.sensor:
         # Text in a band that the new grid does not touch no longer spoils its row.
         spoiled = np.isnan(table.spectra).any(axis=1)
         table.spectral_text = {r: text for r, text in table.spectral_text.items() if spoiled[r]}
-        table.notes.append(f"The spectra were resampled to a step of {options.step:g}.")
     if options.id_pattern:
         _shorten_ids(table, options.id_pattern)
     return _averaged(table) if options.average else table
@@ -49,6 +56,11 @@ def _correct_splices(table: Table, stated: bool | tuple[float, ...]) -> None:
             f"{table.source} does not say where its detectors meet. "
             "Set splice to those wavelengths, such as 1000 and 1800."
         )
+    table.preparation["splices"] = {
+        "at": Counter(splices).most_common(1)[0][0],
+        "from_files": stated is True,
+        "step": float(np.median(np.diff(table.wavelengths))),
+    }
     for own in sorted(set(splices)):
         rows = np.array([other == own for other in splices])
         table.spectra[rows] = correct_splices(table.spectra[rows], table.wavelengths, own)

@@ -33,6 +33,13 @@ def resample(spectra: np.ndarray, wavelengths: np.ndarray, onto: np.ndarray) -> 
     return result
 
 
+def gaps(wavelengths: np.ndarray) -> np.ndarray:
+    """Which steps between bands are holes: over five times as wide as the steps beside them."""
+    steps = np.diff(wavelengths)
+    beside = np.maximum(np.r_[0, steps[:-1]], np.r_[steps[1:], 0])
+    return (steps > 5 * beside) & (beside > 0)
+
+
 def ascending(spectra: np.ndarray, wavelengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Spectra and wavelengths in ascending order, with repeated wavelengths averaged."""
     if np.all(np.diff(wavelengths) > 0):

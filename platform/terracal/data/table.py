@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,8 @@ class Table:
     splices: list[tuple[float, ...]] = field(default_factory=list)
     # Ids that the join left without a partner, under "samples" and "labels".
     unmatched: dict[str, list[str]] = field(default_factory=dict)
+    # What was done to the spectra that a model must do to new ones: `splices` and `sensor`.
+    preparation: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)

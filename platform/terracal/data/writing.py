@@ -24,14 +24,18 @@ _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
 _CELLS_PER_BLOCK = 2_000_000
 
 
-def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> str:
-    """The suffix that decides the format. Call it before long work, to refuse a bad name early."""
-    name = path.name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
+def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"{path} is an input. Write to another file.")
+
+
+def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> str:
+    """The suffix that decides the format. Call it before long work, to refuse a bad name early."""
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    check_destination(path, inputs)
     if suffix not in _SEPARATORS and not name.endswith((".xlsx", ".parquet")):
         raise InputError(
             f"Cannot write {path}: end the name in .csv, .tsv, .csv.gz, .tsv.gz, .xlsx or .parquet."

@@ -1,69 +1,191 @@
-"""Saved models."""
+"""A saved model, and its predictions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from terracal.data import Table, read_table, resample, table_from_frame
+from terracal.arrays import Floats
+from terracal.data import Table, read_table, table_from_frame
 from terracal.ensembles import Combination
-from terracal.files import read_json
+from terracal.errors import InputError
+from terracal.serving.domain import Domain
+from terracal.serving.intervals import Intervals
+from terracal.serving.locating import model_folder, models_within
+from terracal.serving.manifest import DATA_FOLDER, Manifest, read_manifest
+from terracal.serving.matching import match
+from terracal.serving.members import load_member, member_path
+from terracal.serving.standardisation import Standardisation
 
-FORMAT = 1
+_VALUES_A_BLOCK = 500_000  # so that a block stays in the processor's cache from step to step
+_FEWEST_ROWS_A_BLOCK = 1024
+_ABSURD_DISTANCE = 1e12
+
+Samples = pd.DataFrame | Table | str | Path
 
 
 @dataclass
+class Estimates:
+    """Arrays with NaN in the rows that have a reason. For classes, `values` are probabilities."""
+
+    values: Floats
+    half_widths: Floats
+    distances: Floats  # above 1 is out of domain
+    reasons: dict[int, str] = field(default_factory=dict)
+
+
+def as_table(samples: Samples) -> Table:
+    if isinstance(samples, Table):
+        return samples
+    if isinstance(samples, pd.DataFrame):
+        return table_from_frame(samples)
+    if isinstance(samples, str | Path):
+        return read_table(samples)
+    raise InputError(
+        f"Give a DataFrame or a path, not {type(samples).__name__}: columns are matched by name."
+    )
+
+
 class Model:
-    manifest: dict[str, Any]
-    members: list[Any]
+    """Fitted members, how they are combined, and what is known of their errors."""
 
-    def predict(self, samples: pd.DataFrame | Table | str | Path) -> pd.DataFrame:
-        if isinstance(samples, pd.DataFrame):
-            samples = table_from_frame(samples)
-        table, manifest = (
-            samples if isinstance(samples, Table) else read_table(samples),
-            self.manifest,
+    def __init__(self, manifest: Manifest, members: list[Any]) -> None:
+        self.manifest, self.members = manifest, members
+        self.target: str = manifest["target"]
+        self.classes: list[str] = manifest["classes"]
+        self._combination = Combination(
+            np.arange(len(members)), np.array(manifest["weights"]), np.array(manifest["intercept"])
         )
-        if manifest["features"]:
-            X = np.column_stack([table.numbers(name) for name in manifest["features"]])
+        self._domain = Domain.restored(manifest["domain"])
+        self._intervals = None if self.classes else Intervals(**manifest["intervals"])
+        self._floor = 0.0 if manifest["non_negative"] else -np.inf
+        self._transfer = manifest.get("transfer", {})
+        stored = self._transfer.get("standardisation")
+        self._standardisation = stored and Standardisation.restored(stored)
+
+    @classmethod
+    def load(cls, data_folder: Path, trust: Iterable[str] = ()) -> Self:
+        manifest, trust = (
+            read_manifest(data_folder),
+            [trust] if isinstance(trust, str) else [*trust],
+        )
+        try:
+            paths = [member_path(data_folder, member["key"]) for member in manifest["members"]]
+            return cls(manifest, [load_member(path, trust) for path in paths])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{data_folder / 'model.json'} is damaged ({error!r}).") from None
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.target}: {self.manifest['candidate']}>"
+
+    def _combined(self, X: Floats, rows: np.ndarray, into: Estimates) -> None:
+        """Predict `rows`, whose predictors are `X`, leaving out those that a transform refuses."""
+        from terracal.transforms import UnusableRowsError
+
+        while len(rows):
+            try:
+                predictions = np.array([member.predict(X) for member in self.members])
+            except UnusableRowsError as error:
+                into.reasons |= dict.fromkeys(rows[error.rows].tolist(), error.reason)
+                X, rows = np.delete(X, error.rows, axis=0), np.delete(rows, error.rows)
+            else:
+                into.values[rows] = self._combination.combine(predictions)
+                return
+
+    def _estimate_block(self, X: Floats, rows: np.ndarray, into: Estimates) -> None:
+        if self._standardisation:
+            X = self._standardisation.apply(X)
+        filled = np.where(np.isnan(X), self._domain.centre, X) if self.manifest["features"] else X
+        into.distances[rows] = distances = self._domain.distance(filled)
+        if not (sound := distances < _ABSURD_DISTANCE).all():
+            why = "a value is missing or absurdly large"
+            into.reasons |= dict.fromkeys(rows[~sound].tolist(), why)
+            X, rows = X[sound], rows[sound]
+        self._combined(X, rows, into)
+
+    def estimate(self, X: Floats, reasons: dict[int, str] | None = None) -> Estimates:
+        """Predict rows that are in the model's own columns, except those that have `reasons`."""
+        shape = (len(X), len(self.classes)) if self.classes else (len(X),)
+        blank = np.full(len(X), np.nan)
+        found = Estimates(np.full(shape, np.nan), blank, blank.copy(), dict(reasons or {}))
+        usable = np.delete(np.arange(len(X)), list(found.reasons))
+        step = max(_FEWEST_ROWS_A_BLOCK, _VALUES_A_BLOCK // X.shape[1])
+        with np.errstate(all="ignore"):
+            for first in range(0, len(usable), step):
+                rows = usable[first : first + step]
+                self._estimate_block(X[rows] if reasons else X[first : first + step], rows, found)
+        failed = ~np.isfinite(found.values.sum(axis=1) if self.classes else found.values)
+        for row in np.flatnonzero(failed).tolist():
+            found.reasons.setdefault(row, "the model gives no finite value for it")
+        found.values[failed] = found.distances[failed] = np.nan
+        if self._intervals is not None:
+            found.values = np.maximum(found.values, self._floor)
+            widths = self._intervals.half_widths(found.values, found.distances)
+            found.half_widths = np.hypot(widths, self._transfer.get("added_half_width", 0.0))
+            if line := self._transfer.get("correction"):
+                found.values = np.maximum(line["slope"] * found.values + line["bias"], self._floor)
+                found.half_widths *= line["widening"]
+        return found
+
+    def bounds(self, found: Estimates) -> tuple[Floats, Floats]:
+        lower = np.maximum(found.values - found.half_widths, self._floor)
+        return lower, found.values + found.half_widths
+
+    def _class_columns(self, probabilities: Floats) -> dict[str, Any]:
+        classes, known = np.array(self.classes, object), ~np.isnan(probabilities[:, 0])
+        top = probabilities.max(axis=1)
+        within = probabilities >= np.minimum(self.manifest["least_plausible"], top)[:, None]
+        return {
+            "prediction": np.where(known, classes[probabilities.argmax(axis=1)], None),
+            "lower": np.nan,
+            "upper": np.nan,
+            "probability": top,
+            "plausible": [" | ".join(classes[row]) for row in within],
+        }
+
+    def ids(self, table: Table) -> np.ndarray:
+        """The table's own ids or, where it shows none, its column that held them in training."""
+        name = self.manifest["id_column"]
+        return table.text(name) if not table.id_column and name and table.has(name) else table.ids
+
+    def predict(self, samples: Samples) -> pd.DataFrame:
+        """`id, prediction, lower, upper, out_of_domain, reason`, a row a sample, in their order.
+
+        A row that cannot be predicted has a `reason`, no values, and counts as out of domain.
+        Classes have no bounds, but `probability` and the `plausible` classes. `attrs["notes"]`
+        lists what was done to match the samples to the model.
+        """
+        table = as_table(samples)
+        matched = match(self.manifest, table)
+        found = self.estimate(matched.X, matched.reasons)
+        reasons = np.full(len(table), "", object)
+        reasons[list(found.reasons)] = list(found.reasons.values())
+        columns: dict[str, Any] = dict.fromkeys(("id", "prediction", "lower", "upper"))
+        columns |= {"id": self.ids(table), "out_of_domain": ~(found.distances <= 1)}
+        columns["reason"] = reasons
+        if self.classes:
+            columns |= self._class_columns(found.values)
         else:
-            X = resample(table.spectra, table.wavelengths, np.array(manifest["wavelengths"]))
-        combination = Combination(
-            np.arange(len(self.members)),
-            np.array(manifest["weights"]),
-            np.array(manifest["intercept"]),
-        )
-        predicted = combination.combine(np.array([member.predict(X) for member in self.members]))
-        if manifest["classes"]:
-            predicted = np.array(manifest["classes"], object)[predicted.argmax(axis=1)]
-        return pd.DataFrame({"id": table.ids, "prediction": predicted}).assign(
-            lower=np.nan, upper=np.nan, out_of_domain=False, reason=""
-        )
-
-
-def _load_pyfunc(data_path: str) -> Model:
-    import skops.io
-
-    manifest = read_json(Path(data_path, "model.json"))
-    members = []
-    for member in manifest["members"]:
-        path = Path(data_path, f"{member['key']}.skops")
-        ours = ("terracal.", "sklearn.", "numpy.")
-        trusted = [
-            name for name in skops.io.get_untrusted_types(file=path) if name.startswith(ours)
-        ]
-        members.append(skops.io.load(path, trusted=trusted))
-    return Model(manifest, members)
+            lower, upper = self.bounds(found)
+            columns |= {"prediction": found.values, "lower": lower, "upper": upper}
+        frame = pd.DataFrame(columns)
+        frame.attrs["notes"] = matched.notes
+        return frame
 
 
 def load_model(uri: str | Path, trust: Iterable[str] = ()) -> Model:
-    if not Path(uri).exists():
-        from mlflow.artifacts import download_artifacts
+    """Load a model from its folder or from an MLflow URI. None of the folder's code is run.
 
-        from terracal.tracking.location import tracking_uri
+    `trust` names the types of any plug-in that the model holds, such as `my_package.MyModel`.
+    """
+    with model_folder(uri) as folder:
+        return Model.load(folder / DATA_FOLDER, trust)
 
-        uri = download_artifacts(str(uri), tracking_uri=tracking_uri(), registry_uri=tracking_uri())
-    return _load_pyfunc(str(Path(uri, "data", "model")))
+
+def load_models(uri: str | Path, trust: Iterable[str] = ()) -> list[Model]:
+    """Every target's model in a campaign's `models/`, in the campaign's order; or the one model."""
+    models = [load_model(each, trust) for each in models_within(uri) or [uri]]
+    return sorted(models, key=lambda model: model.manifest["position"])

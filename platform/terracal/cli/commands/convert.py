@@ -21,7 +21,7 @@ def command(path: Path, out: Path, as_json: bool, **reading: Any) -> None:
     from terracal.data import check_output, read_table, tidy_frame, write_table
     from terracal.data.assembly import listing
 
-    check_output(out, inputs=[path, reading["labels"]])
+    check_output(out, inputs=[path, reading["labels"], reading["options"].sensor])
     table = read_table(path, **reading)
     below = {
         name: count

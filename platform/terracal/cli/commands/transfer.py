@@ -1,0 +1,101 @@
+"""terracal transfer"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terracal.cli.reading import input_options
+from terracal.errors import InputError
+
+_PATH = click.Path(path_type=Path)
+
+
+def _lines(figures: dict[str, Any]) -> Iterator[str]:
+    if pairs := figures.get("standardisation"):
+        yield f"Standardised on {pairs['pairs']} pairs. RMS differences on held-out pairs:"
+        for name in ("spectra", "prediction"):
+            if f"{name}_rmsd_after" in pairs:
+                before, after = pairs[f"{name}_rmsd_before"], pairs[f"{name}_rmsd_after"]
+                yield f"  {name}: {before:.3g} before, {after:.3g} after"
+    if line := figures.get("correction"):
+        yield "Slope {slope:.4g} and bias {bias:.4g}, from {samples} samples.".format(**line)
+        yield "  RMSE {rmse_before:.3g} before, {rmse_after:.3g} leaving one out".format(**line)
+
+
+def _check_out(out: Path, original: Path) -> None:
+    from terracal.serving.locating import is_model
+
+    if not out.exists():
+        return
+    if out.samefile(original):
+        raise InputError(f"{out} is the model itself. Write to another folder.")
+    if not (is_model(out) or (out.is_dir() and not any(out.iterdir()))):
+        raise InputError(f"{out} exists and is no model, so it is not replaced. Name a new folder.")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--out", required=True, type=_PATH, help="The folder for the new model.")
+@click.option("--paired", type=_PATH, help="The same samples' scans on the model's own instrument.")
+@click.option("--target", help="The column of laboratory values, for slope and bias.")
+@click.option("--bias-only", is_flag=True, help="Keep the slope at 1.")
+@click.option(
+    "--reach", type=click.IntRange(0, 200), default=5, help="Bands on either side, with --paired."
+)
+@click.option(
+    "--components", type=click.IntRange(1, 20), default=2, help="Of each band's PLS, with --paired."
+)
+@click.option(
+    "--trust", multiple=True, metavar="TYPE", help="A plug-in's class that may be loaded."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@input_options
+def command(
+    model: str,
+    path: Path,
+    out: Path,
+    paired: Path | None,
+    target: str | None,
+    bias_only: bool,
+    reach: int,
+    components: int,
+    trust: tuple[str, ...],
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Adapt a model to a new instrument or region, whose samples are INPUT.
+
+    Laboratory values in INPUT correct the slope and bias. With --paired, the spectra are
+    standardised instead; add --target to do both.
+    """
+    from terracal.data import ReadOptions, read_table
+    from terracal.files import to_json
+    from terracal.serving.locating import model_folder
+    from terracal.serving.manifest import DATA_FOLDER
+    from terracal.serving.members import member_path
+    from terracal.serving.model import Model
+    from terracal.serving.transfer import Transfer
+    from terracal.tracking.packaging import save
+
+    with model_folder(model) as folder:
+        _check_out(out, folder)
+        data = folder / DATA_FOLDER
+        transfer, table = Transfer(Model.load(data, trust)), read_table(path, **reading)
+        if paired:
+            ids = ReadOptions(id_pattern=reading["options"].id_pattern)
+            original = read_table(paired, id_column=reading["id_column"], options=ids)
+            transfer.standardise(table, original, reach, components)
+        if target or bias_only or not paired:
+            transfer.correct(table, target or transfer.model.target, bias_only=bias_only)
+        manifest = transfer.model.manifest
+        manifest["transfer"]["figures"] = transfer.figures
+        save(manifest, lambda key: member_path(data, key).read_bytes(), out)
+    notes = [*table.notes, *transfer.notes]
+    for note in notes:
+        click.echo(note, err=True)
+    if as_json:
+        click.echo(to_json({"out": out, **transfer.figures, "notes": notes}, indent=None))
+    else:
+        click.echo("\n".join([*_lines(transfer.figures), f"Wrote {out}."]))

@@ -1,0 +1,96 @@
+"""How far a sample lies from those that a model was trained on."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from terracal.arrays import Floats, Indices, generator, spread
+from terracal.serving.intervals import conformal_quantile
+from terracal.serving.manifest import packed, unpacked
+
+_COMPONENTS, _FOLDS, _MOST_ROWS = 12, 5, 2000
+_ORDINARY_SHARE, _MARGIN = 0.99, 1.1
+_ROUNDING = 1e-5  # as a share of the training rows' spread
+
+
+def _limit(distances: Floats, samples: int) -> float:
+    # The fence keeps one wild training row from stretching the limit.
+    high, higher = np.quantile(distances, [0.9, 0.98], method="lower")
+    return min(conformal_quantile(distances, _ORDINARY_SHARE, samples), max(3 * high, higher))
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A principal component model of the untransformed predictors.
+
+    A row has two distances: Mahalanobis within the components (the root of Hotelling's T²), and
+    Euclidean from them (the root of Q). Their `limits` come from rows that were held out, since a
+    training row lies closer to its own components than a new one does.
+    """
+
+    centre: Floats
+    units: Floats | None  # of a table's columns; spectra are not scaled
+    components: Floats  # (columns, components), orthonormal
+    deviations: Floats
+    limits: Floats
+
+    @classmethod
+    def _of(cls, X: Floats, units: Floats | None) -> Self:
+        from sklearn.utils.extmath import randomized_svd
+
+        X = X[:: len(X) // _MOST_ROWS + 1]
+        centre = X.mean(axis=0)
+        centred = X - centre if units is None else (X - centre) / units
+        count = max(1, min(_COMPONENTS, len(X) // 4, X.shape[1]))
+        _, sizes, directions = randomized_svd(centred, count, n_iter=3, random_state=0)
+        real = sizes > _ROUNDING * sizes[0]
+        return cls(centre, units, directions[real].T, sizes[real] / len(X) ** 0.5, np.ones(2))
+
+    @classmethod
+    def fit(cls, X: Floats, groups: Indices, *, standardise: bool) -> tuple[Self, Floats]:
+        """The domain of rows without gaps, and each row's `distance` when it is held out."""
+        units = spread(X) if standardise else None
+        samples = int(groups.max()) + 1
+        folds = generator(0, "domain").permutation(samples)[groups] % _FOLDS
+        held_out = np.empty((len(X), 2))
+        for fold in np.unique(folds):
+            held = folds == fold
+            held_out[held] = cls._of(X[~held], units)._both_distances(X[held])
+        whole = cls._of(X, units)
+        limits = [_limit(distances, samples) for distances in held_out.T]
+        least = [1.0, _ROUNDING * (np.linalg.norm(whole.deviations) or 1.0)]
+        domain = replace(whole, limits=_MARGIN * np.maximum(limits, least))
+        return domain, (held_out / domain.limits).max(axis=1)
+
+    def _both_distances(self, X: Floats) -> Floats:
+        centred = X - self.centre
+        if self.units is not None:
+            centred /= self.units
+        scores = centred @ self.components
+        outside = np.maximum(np.vecdot(centred, centred) - np.vecdot(scores, scores), 0)
+        scores /= self.deviations
+        return np.sqrt(np.column_stack([np.vecdot(scores, scores), outside]))
+
+    def distance(self, X: Floats) -> Floats:
+        """The larger of each row's distances, as a share of its limit: above 1 is out of domain."""
+        return (self._both_distances(X) / self.limits).max(axis=1)
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "centre": packed(self.centre),
+            "units": None if self.units is None else packed(self.units),
+            "components": packed(self.components, "<f4"),
+            "deviations": self.deviations.tolist(),
+            "limits": self.limits.tolist(),
+        }
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            unpacked(stored["centre"]),
+            stored["units"] and unpacked(stored["units"]),
+            np.linalg.qr(unpacked(stored["components"]))[0],  # orthonormal again after rounding
+            np.array(stored["deviations"]),
+            np.array(stored["limits"]),
+        )
