@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from terracal.campaign.dataset import Dataset, Target
-from terracal.campaign.settings import MOST_ITERATIONS, Campaign
+from terracal.campaign.settings import MOST_ITERATIONS, Campaign, whole_chains
 from terracal.campaign.source import Key, Source
 from terracal.ensembles import ENSEMBLES, Ensemble
 from terracal.errors import InputError, suggestion
@@ -18,7 +18,7 @@ _SMOOTH_SLOPE, _SMOOTH_CURVATURE = "sg(span=0.025)+fd", "sg(span=0.04)+sd"
 _SPECTRAL_TRANSFORMS = [
     "raw",
     "sg+snv",
-    "sg+abs",
+    "sg+log",
     "sg+fd",
     _SMOOTH_SLOPE,
     "sg+fd+snv",
@@ -144,8 +144,6 @@ class _Chains:
         for text in texts:
             if text not in self._known:
                 try:
-                    if "abs" in text and self._dataset.table.signal is None:
-                        raise InputError("data.signal does not say that this is reflectance")
                     self._known[text] = self._admitted(text)
                 except InputError as error:
                     self._known[text] = None
@@ -209,9 +207,7 @@ def choose_candidates(
         elif campaign.models is None:
             used = chains.default(own)
         else:
-            used = chains.stated(
-                own if isinstance(own, list) else [own], ("models", typed, "transforms")
-            )
+            used = chains.stated(whole_chains(own), ("models", typed, "transforms"))
         iterations = budgets.get("iterations", None if resample_all or model == "pls" else 0)
         trials = budgets.get("trials", family.trials)
         candidates += [

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from terracal.arrays import Floats, Indices, codes, generator, spread
 from terracal.campaign.dataset import Dataset, Target, digest, require_filled
@@ -83,7 +84,8 @@ def _assessment(campaign: Campaign, dataset: Dataset, rows: Indices) -> Splitter
         require_filled(table, stated.column, values == "", "the assessment needs it")
         test: object = stated.test
         if table.is_numeric(stated.column):  # so that 0 and 0.0 are the same fold
-            values, test = table.numbers(stated.column), stated.test and float(stated.test)
+            values = table.numbers(stated.column)
+            test = stated.test and pd.to_numeric(stated.test, errors="coerce")
         if test is None and len(np.unique(values)) > _MOST_FOLDS:
             raise ValueError(f"the column has over {_MOST_FOLDS} values, and each would be a fold")
         if test is not None and test not in values:

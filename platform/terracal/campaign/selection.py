@@ -10,7 +10,7 @@ from terracal.arrays import Floats
 from terracal.campaign.results import CandidateResult, CombinedResult, Result
 from terracal.campaign.work import split_figures
 from terracal.ensembles import Combination, Ensemble, cross_fitted
-from terracal.evaluation import losses
+from terracal.evaluation import lead, losses
 from terracal.models import Outcome, Split
 
 CHAMPION = "champion"
@@ -85,8 +85,7 @@ def choose(inner: dict[str, Floats], y: np.ndarray, groups: np.ndarray) -> str:
     best = next(name for name, each in loss.items() if each.mean() <= lowest * (1 + 1e-9))
     if "blend" not in loss:
         return best
-    leads = np.bincount(np.unique(groups, return_inverse=True)[1], loss["blend"] - loss[best])
-    return best if leads.mean() > _CLEAR_LEAD * leads.std(ddof=1) / len(leads) ** 0.5 else "blend"
+    return best if lead(loss[best], loss["blend"], groups) > _CLEAR_LEAD else "blend"
 
 
 def champion_result(

@@ -37,8 +37,22 @@ def _one_or_more_ranges(value: Any) -> Any:
     )
 
 
+def whole_chains(value: Any) -> Any:
+    """YAML cuts `[sg(window=5, order=2)]` at the comma; put such pieces together again."""
+    if not isinstance(pieces := _listed(value), list):
+        return value
+    chains: list[Any] = []
+    for piece in pieces:
+        if chains and str(chains[-1]).count("(") > str(chains[-1]).count(")"):
+            chains[-1] = f"{chains[-1]},{piece}"
+        else:
+            chains.append(piece)
+    return chains
+
+
 Text = Annotated[str, BeforeValidator(_text)]
 Names = Annotated[list[Text], BeforeValidator(_listed)]
+Chains = Annotated[list[str], BeforeValidator(whole_chains)]
 NamedOptions = Annotated[dict[str, dict[str, Any]], BeforeValidator(_named_options)]
 
 
@@ -110,7 +124,7 @@ class Campaign(_Section):
 
     name: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
     data: DataSettings
-    transforms: Names | None = Field(None, min_length=1, max_length=1000)
+    transforms: Chains | None = Field(None, min_length=1, max_length=1000)
     models: NamedOptions | None = Field(None, min_length=1)
     ensembles: NamedOptions | None = None
     target_transforms: (

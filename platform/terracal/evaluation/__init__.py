@@ -4,7 +4,7 @@ from terracal.evaluation._classes import class_metrics, confusion_matrix
 from terracal.evaluation._correlation import correlation_p, correlations
 from terracal.evaluation._importance import permutation_losses, scaled_to_100
 from terracal.evaluation._numbers import quality_band, regression_metrics
-from terracal.evaluation._scores import confidence_intervals, losses, metrics, score
+from terracal.evaluation._scores import confidence_intervals, lead, losses, metrics, score
 
 __all__ = [
     "class_metrics",
@@ -12,6 +12,7 @@ __all__ = [
     "confusion_matrix",
     "correlation_p",
     "correlations",
+    "lead",
     "losses",
     "metrics",
     "permutation_losses",

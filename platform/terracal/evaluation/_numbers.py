@@ -28,7 +28,7 @@ def regression_metrics(observed: Floats, predicted: Floats) -> dict[str, float]:
     lower, upper = np.interp([0.25 * (n - 1), 0.75 * (n - 1)], np.arange(n), ordered)
     truth, estimate = observed - observed.sum() / n, predicted - predicted.sum() / n
     variance = float(truth @ truth) / n if span else 0.0
-    estimate_variance = float(estimate @ estimate) / n
+    estimate_variance = float(estimate @ estimate) / n if np.ptp(predicted) else 0.0
     covariance = float(truth @ estimate) / n
     r = _ratio(covariance, math.sqrt(variance * estimate_variance))
     return {

@@ -32,6 +32,18 @@ def score(observed: np.ndarray, predicted: Floats) -> float:
     return mean**0.5 if predicted.ndim == 1 else mean
 
 
+def lead(own: Floats, rival: Floats, groups: np.ndarray) -> float:
+    """By how many standard errors one's losses lie below a rival's on the same rows.
+
+    A paired t statistic on each group's sum. It is 0 for equal losses or a single group.
+    """
+    gains = np.bincount(np.unique(groups, return_inverse=True)[1], rival - own)
+    if len(gains) < 2 or not gains.any():
+        return 0.0
+    with np.errstate(divide="ignore"):
+        return float(gains.mean() / gains.std(ddof=1) * len(gains) ** 0.5)
+
+
 def confidence_intervals(
     observed: np.ndarray, predicted: Floats, groups: Indices, random: np.random.Generator
 ) -> dict[str, float]:

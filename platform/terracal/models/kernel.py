@@ -181,10 +181,16 @@ def _family(*, by_likelihood: bool, **parameters: Any) -> Family:
     return Family(
         estimator=_estimator,
         parameters=parameters
-        | {"penalty": positive((1e-6, 10.0)), "landmarks": count(700, 10, 5000)},
+        | {
+            "penalty": positive((1e-6, 10.0)),
+            "components": count(400),
+            "landmarks": count(700, 10, 5000),
+        },
         seconds=lambda rows, columns, trials: 0.02 + 1.3e-6 * rows * min(rows, EXACT_ROWS),
         trials=15,
-        front=lambda params, spectral: Whitening(params["whiten"], params["scale"]),
+        front=lambda params, spectral: Whitening(
+            params["whiten"], params["scale"], params["components"]
+        ),
         search=partial(_search, by_likelihood=by_likelihood),
         exact=True,
     )

@@ -10,7 +10,7 @@ from terracal.models._pls_core import fit_masked
 from terracal.models._target import NumberCoder
 
 # A batch's training blocks of K should stay in the processor's cache; its scores in memory.
-_BATCH_BLOCK_VALUES = 300_000
+_BATCH_BLOCK_VALUES = 600_000
 _BATCH_SCORE_VALUES = 8_000_000
 
 

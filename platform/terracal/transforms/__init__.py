@@ -1,6 +1,6 @@
 """Transforms of spectra and tables, as scikit-learn transformers, and chains of them."""
 
-from terracal.transforms._absorbance import Absorbance
+from terracal.transforms._absorbance import Absorbance, Logarithm
 from terracal.transforms._base import UnusableRowsError
 from terracal.transforms._chain import Chain, Step, parse_chain
 from terracal.transforms._continuum import ContinuumRemoval
@@ -18,6 +18,7 @@ __all__ = [
     "ContinuumRemoval",
     "Derivative",
     "DeviationStandardisation",
+    "Logarithm",
     "SavitzkyGolay",
     "Screening",
     "Step",

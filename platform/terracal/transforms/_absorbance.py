@@ -1,4 +1,4 @@
-"""Reflectance to absorbance."""
+"""Logarithms of spectra."""
 
 import numpy as np
 
@@ -15,3 +15,11 @@ class Absorbance(Transform):
     def _apply(self, X: Floats) -> Floats:
         refuse(X <= 0, "abs takes the logarithm of reflectance, which must be above 0")
         return np.log10(self.full_scale_ / X)
+
+
+class Logarithm(Transform):
+    """log10(x), which assumes nothing about the signal. Of reflectance it is −absorbance + c."""
+
+    def _apply(self, X: Floats) -> Floats:
+        refuse(X <= 0, "log needs values above 0")
+        return np.log10(X)

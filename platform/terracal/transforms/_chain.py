@@ -22,7 +22,7 @@ from terracal.space import (
     read_options,
     share,
 )
-from terracal.transforms._absorbance import Absorbance
+from terracal.transforms._absorbance import Absorbance, Logarithm
 from terracal.transforms._continuum import ContinuumRemoval
 from terracal.transforms._filters import Derivative, SavitzkyGolay
 from terracal.transforms._projection import Binning, Whitening
@@ -56,6 +56,7 @@ _KINDS = {
     "ds": _Kind(DeviationStandardisation, "nothing", needs_spectra=True),
     "cr": _Kind(ContinuumRemoval, "nothing", needs_spectra=True),
     "abs": _Kind(Absorbance, "nothing", needs_spectra=True),
+    "log": _Kind(Logarithm, "nothing", needs_spectra=True),
     "msc": _Kind(MSC, "predictors", needs_spectra=True),
     "bin": _Kind(Binning, "nothing", {"bands": count(100)}, needs_spectra=True, keeps_bands=False),
     "fill": _Kind(

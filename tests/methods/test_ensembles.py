@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from terracal.campaign.selection import choose
+from terracal.ensembles import ENSEMBLES, cross_fitted, entropy_weights
+
+Y, A, B = np.array([[1, 2, 4, 5], [1.1, 1.8, 4.8, 5.5], [1.5, 2.1, 4, 12]])
+
+
+def noisy_members(seed, errors=(0.5, 1.0, 3.0), rows=200):
+    random = np.random.default_rng(seed)
+    y = random.normal(20, 4, rows)
+    return y + np.array(errors)[:, None] * random.normal(size=(len(errors), rows)), y
+
+
+def test_entropy_weights_match_the_worked_example():
+    assert entropy_weights(np.array([A, B]), Y) == pytest.approx([0.920643, 0.079357], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("members", "y", "expected"),
+    [
+        ([A, Y], Y, [0, 1]),  # an exact model
+        ([Y, Y], Y, [0.5, 0.5]),
+        ([A, 3 * Y], Y, [1, 0]),  # every error clipped
+        ([3 * Y, 4 * Y], Y, [0.5, 0.5]),
+        ([1.1 * Y, 1.2 * Y], Y, [0.5, 0.5]),  # all errors even
+        ([A], Y, [1]),
+        ([[1.1], [1.5]], [1], [0.5, 0.5]),
+        ([[0, 2.2], [0.1, 2]], [0, 2], [0.5, 0.5]),  # an observed zero
+    ],
+)
+def test_entropy_weights_where_the_formula_fails(members, y, expected):
+    assert entropy_weights(np.array(members), np.array(y, float)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["blend", "stack"])
+def test_weights_approach_the_inverse_variances(name):
+    members, y = noisy_members(0, (1, 1.5), rows=5000)
+    assert ENSEMBLES[name].fit(members, y).weights == pytest.approx([0.692, 0.308], abs=0.04)
+
+
+@given(st.integers(0, 10_000), st.sampled_from(sorted(ENSEMBLES)))
+def test_neither_unit_nor_order_changes_an_ensemble(seed, name):
+    members, y = noisy_members(seed)
+    expected = ENSEMBLES[name].fit(members, y).predict(members)
+    scaled = 1000 * members[::-1]
+    np.testing.assert_allclose(
+        ENSEMBLES[name].fit(scaled, 1000 * y).predict(scaled), 1000 * expected
+    )
+
+
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_identical_or_constant_members_are_harmless(name):
+    y = np.arange(1.0, 21)
+    for members in (np.tile(y, (3, 1)), np.full((3, 20), y.mean())):
+        np.testing.assert_allclose(ENSEMBLES[name].fit(members, y).predict(members), members[0])
+
+
+def test_pairs_are_the_best_two():
+    members, y = noisy_members(0, (3, 0.5, 2, 1))
+    assert ENSEMBLES["entropy"].fit(members, y).members.tolist() == [1, 3]
+    np.testing.assert_allclose(
+        ENSEMBLES["equal"].fit(members, y).predict(members), members[1::2].mean(0)
+    )
+
+
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_a_folds_targets_do_not_reach_its_cross_fitted_predictions(name):
+    members, y = noisy_members(1, (1, 1.05, 1.1))
+    folds = np.arange(len(y)) % 5
+    changed = np.where(folds == 0, members[2], y)
+    before, after = (cross_fitted(ENSEMBLES[name], members, each, folds) for each in (y, changed))
+    np.testing.assert_array_equal(before[folds == 0], after[folds == 0])
+    assert (before[folds != 0] != after[folds != 0]).any()
+
+
+@pytest.mark.parametrize("present", [[0, 1, 2], [0, 2]])
+def test_classes_are_stacked_by_logistic_regression(present):
+    random = np.random.default_rng(0)
+    y = random.choice(present, 80)
+    members = (np.eye(3)[y] + 2 * random.dirichlet(np.ones(3), (2, 80))) / 3
+    features = np.hstack(members)
+    expected = LogisticRegression().fit(features, y).predict_proba(features)
+    found = ENSEMBLES["stack"].fit(members, y).predict(members)
+    np.testing.assert_allclose(found[:, present], expected, atol=1e-6)
+
+
+def test_the_blend_is_champion_unless_clearly_beaten():
+    (close, blend, far), y = noisy_members(0, (0.95, 1, 0.3))
+    close = y + (close - y) * 0.98 * np.std(blend - y) / np.std(close - y)
+    groups = np.arange(len(y))
+    assert choose({"close": close, "other": blend}, y, groups) == "close"
+    assert choose({"close": close, "blend": blend}, y, groups) == "blend"
+    assert choose({"far": far, "blend": blend}, y, groups) == "far"

@@ -1,0 +1,180 @@
+import numpy as np
+import pytest
+from samples import simulated_spectra
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVR
+from tuning import first_rows, tune, tuner
+
+from terracal.models import FAMILIES, KernelRidge, kernel
+from terracal.models._target import NumberCoder
+from terracal.models.svr import kernel_matrix, path_along_c
+from terracal.transforms import Whitening
+
+SPLIT = first_rows(45, 60)
+FOLDS = PredefinedSplit(SPLIT.folds)
+QUICK = {"rf": {"trees": 12, "trials": 2}, "ann": {"epochs": 25, "trials": 2}}
+REGRESSORS = sorted(set(FAMILIES) - {"svm"})
+
+
+@pytest.fixture(scope="module")
+def data():
+    frame = simulated_spectra(bands=20)
+    X = frame.iloc[:, 2:].to_numpy()
+    return X / X.mean(axis=1, keepdims=True), frame["y"].to_numpy()
+
+
+@pytest.mark.parametrize("model", REGRESSORS)
+def test_each_family_learns_whatever_the_unit(data, model):
+    X, y = data
+    outcome, scaled = (
+        tune(model, X, unit * y, SPLIT, **QUICK.get(model, {})) for unit in (1, 1000)
+    )
+    assert np.std(outcome.test - y[45:]) < 0.6 * y.std()
+    assert scaled.params == pytest.approx(outcome.params)
+    np.testing.assert_allclose(scaled.test, 1000 * outcome.test, rtol=1e-9)
+
+
+@pytest.mark.parametrize("model", REGRESSORS)
+def test_a_training_set_with_one_value_predicts_it(data, model):
+    outcome = tune(model, data[0], np.full(60, 3.0), SPLIT, **QUICK.get(model, {}))
+    np.testing.assert_allclose(outcome.test, 3, atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "reference"),
+    [
+        ("mlr", {}, LinearRegression()),
+        ("knn", {"k": 3, "weights": "uniform"}, KNeighborsRegressor(3)),
+        ("sklearn.linear_model.Ridge", {"alpha": 0.01}, Ridge(0.01)),
+    ],
+)
+def test_plain_families_are_scikit_learns(data, model, options, reference):
+    X, y = data
+    outcome = tune(model, X, y, SPLIT, **options)
+    inner = cross_val_predict(reference, X[:45], y[:45], cv=FOLDS)
+    np.testing.assert_allclose(outcome.inner, inner, atol=1e-4)
+    np.testing.assert_allclose(
+        outcome.test, reference.fit(X[:45], y[:45]).predict(X[45:]), atol=1e-4
+    )
+
+
+def test_ridge_is_scikit_learns(data):
+    X, y = data
+    reference = Ridge(0.01 * X[:45].var(axis=0).sum()).fit(X[:45], y[:45])
+    np.testing.assert_allclose(
+        tune("ridge", X, y, SPLIT, penalty=0.01).test, reference.predict(X[45:])
+    )
+
+
+@pytest.mark.parametrize(("name", "shape"), [("rbf", RBF(2**0.5)), ("matern", Matern(2, nu=1.5))])
+def test_kernel_ridge_is_a_gaussian_process_with_a_free_mean(data, name, shape):
+    X, y = Whitening().fit_transform(data[0]), data[1]
+    fall = 1 - shape(np.zeros((1, 1)), np.full((1, 1), 2**0.5)).item()
+    prior = ConstantKernel(1 / fall) * shape + ConstantKernel(1e7)
+    process = GaussianProcessRegressor(prior, alpha=0.1, optimizer=None).fit(X[:45], y[:45])
+    g = 0.5
+    found = KernelRidge(name, g, 0.1).fit(X[:45], y[:45]).predict(X[45:])
+    np.testing.assert_allclose(found, process.predict(X[45:]), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["gp", "krr", "ridge", "local_pls"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_closed_forms_equal_refitting_each_fold(data, model, grouped):
+    X, y = data
+    outcome = tune(model, X, y, SPLIT, grouped=grouped)
+    fitted = tuner(model, X).fit(y, SPLIT, outcome.params)
+    features = fitted.steps[0].transform(X[:45]) if fitted.steps else X[:45]
+    inner = cross_val_predict(fitted.estimator, features, y[:45], cv=FOLDS)
+    np.testing.assert_allclose(outcome.inner, inner, atol=1e-5)
+
+
+def test_the_low_rank_form_is_exact_with_every_row_a_landmark(data, monkeypatch):
+    X, y = data
+    exact = tune("gp", X, y, SPLIT)
+    monkeypatch.setattr(kernel, "EXACT_ROWS", 10)
+    low_rank = tune("gp", X, y, SPLIT)
+    np.testing.assert_allclose(low_rank.inner, exact.inner, atol=1e-4)
+    np.testing.assert_allclose(low_rank.test, exact.test, atol=1e-4)
+
+
+def test_folds_larger_than_the_rank_equal_refitting(data):
+    X, y = data[0][:, :3], data[1]
+    inner = cross_val_predict(Ridge(0.1 * X[:45].var(axis=0).sum()), X[:45], y[:45], cv=FOLDS)
+    np.testing.assert_allclose(tune("ridge", X, y, SPLIT, penalty=0.1).inner, inner)
+
+
+@pytest.mark.parametrize(("name", "g"), [("rbf", 0.01), ("rbf", 1), ("rbf", 500), ("linear", 1)])
+def test_the_svr_solver_agrees_with_libsvm(data, name, g):
+    X, y = Whitening().fit_transform(data[0]), (data[1] - data[1].mean()) / data[1].std()
+    costs = [2.0**power for power in range(-10, 9, 3)]
+    path = path_along_c(kernel_matrix(X, name, g), y, np.arange(45, 60), costs, 0.1)
+    for c, found in zip(costs, path, strict=True):
+        reference = SVR(kernel=name, C=c, gamma=g, tol=1e-6).fit(X[:45], y[:45])
+        np.testing.assert_allclose(found, reference.predict(X[45:]), atol=0.01)
+
+
+def test_coarse_to_fine_finds_the_whole_grids_best(data):
+    coarse, whole = (tune("svr", *data, SPLIT, search=search) for search in ("grid", "full_grid"))
+    assert len(whole.trials["score"]) == 41 * 41
+    assert len(coarse.trials["score"]) < 200
+    assert min(coarse.trials["score"]) == pytest.approx(min(whole.trials["score"]), rel=0.02)
+
+
+def test_a_search_prunes_and_keeps_its_best_complete_trial(data):
+    outcome = tune("svr", *data, SPLIT, trials=15)
+    assert set(outcome.trials["state"]) == {"complete", "pruned"}
+    best = min(score for score in outcome.trials["score"] if score)
+    assert np.sqrt(np.mean((outcome.inner - data[1][:45]) ** 2)) == pytest.approx(best)
+
+
+def test_out_of_bag_is_scikit_learns_and_tree_counts_come_from_one_forest(data):
+    X, y = data
+    outcome = tune("rf", X, y, SPLIT, trees=[30, 40], features=0.5, leaf=1)
+    assert outcome.trials["trees"] == [30, 32, 34, 36, 38, 40]
+    coder = NumberCoder(rounded=True).fit(y[:45])
+    forest = RandomForestRegressor(
+        outcome.params["trees"], max_features=0.5, oob_score=True, random_state=1
+    )
+    forest.fit(X[:45], coder.encode(y[:45]))
+    np.testing.assert_allclose(outcome.inner, coder.decode(forest.oob_prediction_))
+
+
+@pytest.mark.parametrize("model", ["pls", "gp", "mlr"])
+def test_a_lognormal_target_gets_its_logarithm(model):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = np.exp(X @ [0.6, 0.4, 0.2])
+    outcome = tune(model, X, y, SPLIT)
+    assert outcome.params["target_transform"] == "log"
+    assert np.sqrt(np.mean((outcome.inner - y[:45]) ** 2)) == pytest.approx(
+        min(outcome.trials["score"])
+    )
+    assert tune("pls", X, y, SPLIT, components=3).params["target_transform"] == "none"
+
+
+@pytest.mark.parametrize("transform", ["none", "sqrt", "log"])
+def test_target_transforms_admit_zero_and_never_explode(transform):
+    y = np.array([0, 0.1, 1, 30])
+    coder = NumberCoder(transform).fit(y)
+    np.testing.assert_allclose(coder.decode(coder.encode(y)), y, atol=1e-12)
+    assert 30 < coder.decode(np.array([20.0]))[0] < 1500
+
+
+@pytest.mark.parametrize("model", ["svm", "rf", "ann", "knn", "sklearn.naive_bayes.GaussianNB"])
+def test_classifiers_give_probabilities_even_for_an_unseen_class(data, model):
+    X, y = data[0], 2 * (data[1] > np.median(data[1]))
+    outcome = tune(model, X, y, SPLIT, classes=3, **QUICK.get(model, {}))
+    np.testing.assert_allclose(outcome.test.sum(axis=1), 1)
+    assert not outcome.test[:, 1].any()
+    assert np.mean(outcome.test.argmax(axis=1) == y[45:]) > 0.7
+
+
+def test_a_plug_in_transformer_is_searched_with_the_model(data):
+    chain = "chemotools.scatter.RobustNormalVariate(percentile=[20, 80])"
+    outcome = tune("pls", *data, SPLIT, chain=chain, trials=6)
+    assert len(set(outcome.trials["chemotools.scatter.RobustNormalVariate.percentile"])) > 2
+    assert np.std(outcome.test - data[1][45:]) < 0.5 * data[1].std()
