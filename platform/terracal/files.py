@@ -4,24 +4,75 @@ import json
 import math
 import os
 import re
+import shutil
+import socket
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+_SCRATCH = ".partial-"
+_THIS_MACHINE = f"{_SCRATCH}{zlib.crc32(socket.gethostname().encode()):08x}-"
+_LONGEST_WRITE_SECONDS = 7 * 86400
+
+
+def _flush(path: Path) -> None:
+    """Without this, a power cut can leave the new name on a file that has no content yet."""
+    for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
+        descriptor = os.open(file, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager
 def replacing(destination: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder that replaces `destination` on success."""
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".partial-") as scratch:
+    prefix = f"{_THIS_MACHINE}{os.getpid()}-"
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=prefix) as scratch:
         draft = Path(scratch, destination.name)
         yield draft
+        _flush(draft)
         if draft.is_dir() and destination.is_dir():
             # A rename cannot overwrite a folder that has contents.
             destination.rename(Path(scratch, f"{destination.name}.old"))
         draft.replace(destination)
+
+
+def _is_abandoned(scratch: Path) -> bool:
+    from psutil import pid_exists
+
+    owner = re.match(rf"{re.escape(_THIS_MACHINE)}(\d+)-", scratch.name)
+    if owner and not pid_exists(int(owner[1])):
+        return True
+    with suppress(FileNotFoundError):
+        return time.time() - scratch.stat().st_mtime > _LONGEST_WRITE_SECONDS
+    return False
+
+
+def leftovers(folder: Path, depth: int) -> list[Path]:
+    """The drafts of killed processes, down to `depth` levels of `folder`."""
+    drafts = (folder.glob(f"{'[!.]*/' * level}{_SCRATCH}*/") for level in range(depth))
+    return [scratch for level in drafts for scratch in level if _is_abandoned(scratch)]
+
+
+def remove_leftovers(folder: Path, depth: int) -> None:
+    for scratch in leftovers(folder, depth):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def bytes_in(path: Path) -> int:
+    """The size of a file, or of the files in a folder."""
+    total = 0
+    for file in (path, *(Path(at, name) for at, _, names in os.walk(path) for name in names)):
+        with suppress(FileNotFoundError):  # a running campaign's drafts come and go
+            total += 0 if file.is_dir() else file.lstat().st_size
+    return total
 
 
 def home() -> Path:

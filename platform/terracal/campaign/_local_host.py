@@ -4,28 +4,31 @@ Started by `-m`, its workers import this module and not the user's script, which
 `__main__` guard. If the driver is killed, the input closes and nothing is left running.
 """
 
+import gc
 import logging
 import os
 import pickle
 import sys
+from contextlib import suppress
 
 
 def main(workers: int) -> None:
-    import dask
-    from distributed import LocalCluster
-    from distributed.utils import get_mp_context
-
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a plug-in prints must not land in the reply
+    settings = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
     if sys.platform == "linux":
-        # Workers are forked from one process that has done the slow imports.
-        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
-        get_mp_context().set_forkserver_preload(
-            ["distributed", "optuna", "skops.io", "terracal.campaign.work"]
-        )
-    dask.config.set(
-        {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
-    )
+        from multiprocessing import forkserver
+
+        # Started first, it does the workers' imports while this process does its own.
+        forkserver.set_forkserver_preload(["terracal.campaign._preload"])
+        forkserver.ensure_running()
+        settings["distributed.worker.multiprocessing-method"] = "forkserver"
+    import dask
+    from distributed import LocalCluster
+
+    from terracal.campaign.backends import NO_PAGES
+
+    dask.config.set(settings | NO_PAGES)
     with LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -37,10 +40,11 @@ def main(workers: int) -> None:
         silence_logs=logging.CRITICAL,
         scheduler_kwargs={"dashboard": False},
     ) as cluster:
-        with reply:
+        with suppress(BrokenPipeError), reply:  # the driver may be gone already
             pickle.dump((cluster.scheduler_address, cluster.security), reply)
         sys.stdin.read()
 
 
 if __name__ == "__main__":
     main(int(sys.argv[1]))
+    gc.freeze()  # the driver is waiting, and collecting on exit takes a while

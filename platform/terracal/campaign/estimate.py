@@ -5,14 +5,13 @@ from typing import Any
 
 from terracal.campaign.plan import Plan
 from terracal.campaign.store import Store
-from terracal.files import home
 
 _START_SECONDS, _RECORDING_SECONDS = 7.0, 0.25
 
 
 def estimate(plan: Plan, workers: int) -> dict[str, Any]:
     """Tasks and time. The time comes from sizes alone, so expect it within a factor of 2 or 3."""
-    store = Store(home() / "results")
+    store = Store()
     tasks, splits, seconds, stored = Counter[str](), Counter[str](), dict[str, float](), 0
     for task in plan.tasks:
         name = task.candidate.name

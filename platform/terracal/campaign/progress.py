@@ -27,7 +27,7 @@ class Progress:
             transient=True,
             refresh_per_second=4,
         )
-        self._tasks, self._done, self._tenths = len(plan.tasks), 0, 0
+        self._tasks, self.done, self._tenths = len(plan.tasks), 0, 0
         self._line = self._bar.add_task("Starting", total=sum(map(_seconds, plan.tasks)))
 
     def __enter__(self) -> Self:
@@ -39,8 +39,8 @@ class Progress:
             self._bar.stop()
 
     def advance(self, task: Task) -> None:
-        self._done += 1
-        count = f"{self._done} of {self._tasks} tasks"
+        self.done += 1
+        count = f"{self.done} of {self._tasks} tasks"
         self._bar.update(
             self._line, advance=_seconds(task), description=f"{count}: {task.candidate.name}"
         )
@@ -48,6 +48,11 @@ class Progress:
         if tenths > self._tenths and not self._live:
             self._console.print(f"{10 * tenths:3}%  {count}")
         self._tenths = tenths
+
+    def say(self, message: str) -> None:
+        """Trouble is told even where progress is not shown."""
+        console = self._console if self._live else Console(stderr=True)
+        console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def stage(self, description: str) -> None:
         self._bar.update(self._line, description=description)

@@ -1,33 +1,39 @@
 """Running a campaign from end to end."""
 
-import shutil
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+import errno
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
-from terracal.campaign import study, tables
+from terracal.campaign import output, study, tables
 from terracal.campaign.cluster import Cluster
-from terracal.campaign.plan import Plan, make_plan
+from terracal.campaign.ledger import Entry
+from terracal.campaign.plan import Plan, Task, make_plan
 from terracal.campaign.progress import Progress
 from terracal.campaign.record import Record
 from terracal.campaign.runner import Runner
 from terracal.campaign.store import Store
 from terracal.campaign.study import Failure, TargetResult
 from terracal.campaign.work import Workload
+from terracal.campaign.writer import Writer
+from terracal.credentials import redact
 from terracal.data import Table, write_table
-from terracal.errors import InputError
-from terracal.files import file_name, home, read_json, replacing, write_json
+from terracal.errors import CampaignError
+from terracal.files import file_name, home, read_json, remove_leftovers, write_json
 from terracal.report import write_report
+from terracal.tracking.follower import Follower
 from terracal.tracking.mirror import Mirror
 from terracal.tracking.packaging import package
 from terracal.tracking.ui import runs_link
+
+_SECONDS_BETWEEN_NOTES, _SECONDS_TO_REPORT_FAILURE = 2.0, 10.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,42 +53,6 @@ class CampaignResult:
         return f"<CampaignResult {champions}; files in {self.out}>"
 
 
-class _Writer:
-    """Records runs and mirrors them on one thread, while the driver keeps the workers busy."""
-
-    def __init__(self, record: Record, store: Store) -> None:
-        self.mirror = Mirror(record.folder, store)
-        self.trouble: str | None = None
-        self._thread = ThreadPoolExecutor(1)
-        self._thread.submit(self.mirrored, self.mirror.open)
-
-    def mirrored(self, step: Callable[..., None], *args: Any) -> None:
-        """MLflow is only a mirror: if it fails, the campaign goes on and says so."""
-        try:
-            if self.trouble is None:
-                step(*args)
-        except Exception as error:
-            self.trouble = f"{type(error).__name__}: {error}"
-
-    def add(self, write: Callable[[Any], Path | None], result: Any) -> "Future[Path | None]":
-        def both() -> Path | None:
-            if (folder := write(result)) is not None:
-                self.mirrored(self.mirror.sync_child, folder)
-            return folder
-
-        return self._thread.submit(both)
-
-    def add_each(self, write: Callable[[Any], list[Path]], result: Any) -> "Future[None]":
-        def both() -> None:
-            for folder in write(result):
-                self.mirrored(self.mirror.sync_child, folder)
-
-        return self._thread.submit(both)
-
-    def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
-
-
 def _headline(summary: dict[str, Any]) -> dict[str, float]:
     """The parent run's metrics: those of its target, if it has just one."""
     (first, *others) = summary["targets"].values()
@@ -90,103 +60,152 @@ def _headline(summary: dict[str, Any]) -> dict[str, float]:
     return {name: value for name, value in figures.items() if isinstance(value, float)}
 
 
-def _carry_out(
-    plan: Plan, runner: Runner, record: Record, writer: _Writer, progress: Progress, out: Path
-) -> CampaignResult:
-    finished = []
-    written: list[Future] = []
-    for each in study.tune_candidates(plan, runner, progress.advance):
-        finished.append(each)
-        written.append(
+class _Driver:
+    """One run of a campaign whose lock is held."""
+
+    def __init__(self, record: Record, cluster: Cluster, out: Path, progress: Progress) -> None:
+        self.plan, self.record, self.out, self.progress = record.plan, record, out, progress
+        self.entry, self.store = Entry(record.folder), Store()
+        workload = Workload(self.plan.dataset.X, self.plan.dataset.wavelengths, self.plan.cohorts)
+        self.runner = Runner(workload, self.store, cluster, progress.say)
+        self._noted = 0.0
+
+    def run(self) -> CampaignResult:
+        before = self.entry.read("campaign").get("status")
+        if before == "RUNNING":  # so it was killed, perhaps in the middle of a write
+            remove_leftovers(home(), depth=3)
+        remove_leftovers(self.entry.folder, depth=3)
+        # A finished campaign stays finished, whatever becomes of a run that repeats it.
+        if before != "FINISHED":
+            self.record.write_parent("RUNNING")
+        self.entry.note_results(key for task in self.plan.tasks for key in task.keys.values())
+        self._note_progress()
+        with closing(Follower(self.entry, self.store, self.progress.say)) as follower:
+            try:
+                with closing(self.runner), closing(Writer(follower.add)) as writer:
+                    return self._carry_out(writer, follower)
+            except BaseException as error:
+                if before != "FINISHED":
+                    status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+                    with suppress(OSError):  # on a full disk; the first error is the one to show
+                        self.record.write_parent(status)
+                follower.abandon(_SECONDS_TO_REPORT_FAILURE)
+                raise
+
+    def _note_progress(self) -> None:
+        self.entry.note_progress(self.progress.done, len(self.plan.tasks), self.out)
+        self._noted = time.monotonic()
+
+    def _study(self, writer: Writer) -> tuple[list[TargetResult], list[str]]:
+        plan, record = self.plan, self.record
+
+        def advance(task: Task) -> None:
+            writer.check()
+            self.progress.advance(task)
+            if time.monotonic() - self._noted > _SECONDS_BETWEEN_NOTES:
+                self._note_progress()
+
+        finished = []
+        for each in study.tune_candidates(plan, self.runner, advance):
+            finished.append(each)
             writer.add(
                 record.add_failure if isinstance(each, Failure) else record.add_candidate, each
             )
-        )
-    progress.stage("Ensembles and importance")
-    results = [study.combine(plan, target, finished) for target in plan.dataset.targets]
-    written += [
-        writer.add(record.add_ensemble, each) for result in results for each in result.ensembles
-    ]
-    written += [
-        writer.add_each(record.add_trials, each) for result in results for each in result.candidates
-    ]
-    notes = plan.notes + study.follow_up(plan, runner, results)
-    models = {}
-    for result in results:
-        name = file_name(result.target.name)
-        models[out / "models" / name] = writer.add(record.add_champion, result)
-        models[out / "optimistic" / name] = writer.add(record.add_best_iteration, result)
-    progress.stage("Saving")
-    runner.close()
-    summary, leaderboard = tables.summary(plan, results, notes), tables.leaderboard(plan, results)
-    predictions = pd.concat(
-        [tables.assessed_predictions(plan, each.champion) for each in results], ignore_index=True
-    )
-    for future in written:
-        future.result()
-    for destination, future in models.items():
-        if (folder := future.result()) is not None:
-            package(folder / "model.json", runner.store, destination)
+        self._note_progress()
+        self.progress.stage("Ensembles and importance")
+        results = [study.combine(plan, target, finished) for target in plan.dataset.targets]
+        for result in results:
+            for ensemble in result.ensembles:
+                writer.add(record.add_ensemble, ensemble)
+            for candidate in result.candidates:
+                writer.add(record.add_trials, candidate)
+        notes = plan.notes + study.follow_up(plan, self.runner, results)
+        self.entry.note_results(self.runner.keys)
+        return results, notes
 
-    if run_id := writer.mirror.run_id:
-        summary |= {"run_id": run_id, "ui_link": runs_link(writer.mirror.experiment_id, run_id)}
-    for name, target in summary["targets"].items():
-        local = out / "models" / file_name(name)
-        target["model_uri"] = writer.mirror.model_uris.get(
-            models[local].result() or local, str(local)
+    def _record_models(self, writer: Writer, results: list[TargetResult]) -> dict[Path, Path]:
+        """For each model folder in the output, the recorded run that it comes from."""
+        runs = {}
+        for result in results:
+            name = file_name(result.target.name)
+            runs[self.out / "models" / name] = writer.add(self.record.add_champion, result)
+            runs[self.out / "optimistic" / name] = writer.add(
+                self.record.add_best_iteration, result
+            )
+        writer.check(wait=True)
+        return {place: folder for place, run in runs.items() if (folder := run.result())}
+
+    def _link(self, summary: dict[str, Any], models: dict[Path, Path], mirror: Mirror) -> None:
+        if run_id := mirror.run_id:
+            summary |= {"run_id": run_id, "ui_link": runs_link(mirror.experiment_id, run_id)}
+        for name, target in summary["targets"].items():
+            local = self.out / "models" / file_name(name)
+            target["model_uri"] = mirror.model_uris.get(models[local], str(local))
+
+    def _carry_out(self, writer: Writer, follower: Follower) -> CampaignResult:
+        results, notes = self._study(writer)
+        self.progress.stage("Saving")
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(self.runner.close)  # a cluster takes a second to stop
+            return self._save(writer, follower, results, notes)
+
+    def _save(
+        self, writer: Writer, follower: Follower, results: list[TargetResult], notes: list[str]
+    ) -> CampaignResult:
+        plan, out, artifacts = self.plan, self.out, self.record.folder / "artifacts"
+        models = self._record_models(writer, results)
+        summary = tables.summary(plan, results, notes)
+        summary["data"]["source"] = redact(summary["data"]["source"])
+        leaderboard = tables.leaderboard(plan, results)
+        predictions = pd.concat(
+            [tables.assessed_predictions(plan, each.champion) for each in results],
+            ignore_index=True,
         )
-    artifacts = record.folder / "artifacts"
-    write_table(leaderboard, artifacts / "leaderboard.csv")
-    write_table(predictions, artifacts / "predictions.csv")
-    write_json(summary, artifacts / "summary.json")
-    write_report(plan, results, summary, artifacts)
-    record.write_parent("FINISHED", _headline(summary))
-    writer.mirrored(writer.mirror.sync_parent)
-    for file in artifacts.iterdir():
-        with replacing(out / file.name) as draft:
-            (shutil.copytree if file.is_dir() else shutil.copy)(file, draft)
-    if writer.trouble:
-        notes.append(f"MLflow was not fully updated, but nothing is lost. {writer.trouble}")
+        write_table(leaderboard, artifacts / "leaderboard.csv")
+        write_table(predictions, artifacts / "predictions.csv")
+        follower.submit(Mirror.sync_children).result()
+        self._link(summary, models, follower.mirror)
+        write_json(summary, artifacts / "summary.json")
+        write_report(plan, results, summary, artifacts)
+        for destination, folder in models.items():
+            package(folder / "model.json", self.store, destination)
+        # These notes concern this run alone, so they stay out of the campaign's record.
+        summary["notes"] = notes + output.set_aside(out, models)
+        output.publish(artifacts, out)
+        self.record.write_parent("FINISHED", _headline(summary))
+        follower.submit(Mirror.sync_parent).result()
+        self._link(summary, models, follower.mirror)
+        if follower.trouble:
+            summary["notes"].append(
+                "MLflow was not fully updated, but nothing is lost: `terracal sync` fills it in. "
+                + follower.trouble
+            )
         write_json(summary, out / "summary.json")
-    saved = read_json(out / "summary.json")
-    return CampaignResult(saved, leaderboard, predictions, out, plan, results, runner.computed)
-
-
-def _check_out(plan: Plan, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    data = plan.campaign.data
-    for path in filter(None, (data.path, data.labels)):
-        if path.resolve() in {
-            out.resolve() / name for name in ("leaderboard.csv", "predictions.csv")
-        }:
-            raise InputError(f"The results would overwrite {path}. Choose another output folder.")
+        saved = read_json(out / "summary.json")
+        return CampaignResult(
+            saved, leaderboard, predictions, out, plan, results, self.runner.computed
+        )
 
 
 def run_plan(
     plan: Plan, cluster: Cluster, out: str | Path | None = None, *, progress: bool = True
 ) -> CampaignResult:
-    record, store = Record(plan), Store(home() / "results")
+    record = Record(plan)
     out = record.folder / "out" if out is None else Path(out).absolute()
-    _check_out(plan, out)
-    record.folder.mkdir(parents=True, exist_ok=True)
-    workload = Workload(plan.dataset.X, plan.dataset.wavelengths, plan.cohorts)
-    # A second start of the same campaign waits for the first, and then finds its results.
-    with FileLock(record.folder / "lock"), threadpool_limits(1):
-        record.write_parent("RUNNING")
-        writer = _Writer(record, store)
-        try:
-            with (
-                closing(Runner(workload, store, cluster)) as runner,
-                Progress(plan, progress) as bar,
-            ):
-                return _carry_out(plan, runner, record, writer, bar, out)
-        except BaseException as error:
-            writer.close()
-            record.write_parent("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
-            writer.mirrored(writer.mirror.sync_parent)
+    try:
+        with ExitStack() as stack:
+            bar = stack.enter_context(Progress(plan, progress))
+            stack.enter_context(Entry(record.folder).claimed(bar.say))
+            stack.enter_context(threadpool_limits(1))
+            output.prepare(plan, out)
+            return _Driver(record, cluster, out, bar).run()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        finally:
-            writer.close()
+        raise CampaignError(
+            f"The disk is full ({error.filename or home()}). Free some space, as with "
+            "`terracal clean`, and run the same command again: finished tasks are kept."
+        ) from error
 
 
 def run(
@@ -196,6 +215,8 @@ def run(
     out: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    tls: str | Path | None = None,
+    slurm: str | Path | None = None,
     progress: bool = True,
 ) -> CampaignResult:
     """Run a campaign, given as the path of its file or as a mapping with the same content.
@@ -203,5 +224,7 @@ def run(
     `data` stands in for the file at `data.path`. Work that the result store already holds is not
     done again. Bad input raises `InputError` before any work starts.
     """
-    cluster = Cluster(workers, scheduler)
+    cluster = Cluster(
+        workers, scheduler, Path(tls) if tls else None, Path(slurm) if slurm else None
+    )
     return run_plan(make_plan(campaign, data=data), cluster, out, progress=progress)

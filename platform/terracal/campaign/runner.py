@@ -1,18 +1,31 @@
 """Runs jobs on Dask, a bounded number at a time, and stores what they return."""
 
+import heapq
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
-from terracal.campaign.cluster import Cluster
-from terracal.campaign.store import Store
-from terracal.campaign.work import Results, Workload, perform
-from terracal.errors import CampaignError
+import cloudpickle
 
-_JOBS_A_THREAD, _FEWEST_IN_FLIGHT, _MOST_IN_FLIGHT = 4, 32, 5000
+from terracal.campaign import remote
+from terracal.campaign.cluster import Cluster, Connection
+from terracal.campaign.store import Store
+from terracal.campaign.work import Results, Workload
+from terracal.credentials import redact
+from terracal.errors import CampaignError, InputError
+
+_JOBS_A_THREAD, _FEWEST_IN_FLIGHT, MOST_IN_FLIGHT = 4, 32, 5000
+_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER = 2.0, 60
+# A lost scheduler gets this long to come back, and may be lost this often with no job finished.
+SECONDS_TO_RETURN, _MOST_LOSSES = 60, 3
+_SECONDS_TO_APPEAR = 10
+_WRITERS = 8  # a write mostly waits for the disk
+_RESUME = "Finished tasks are kept: run the same command again to resume."
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +37,92 @@ class Job:
     args: tuple[Any, ...]
 
 
-def _held(workload: Workload) -> Workload:
-    return workload
+class _SchedulerLost(Exception):
+    pass
+
+
+class _Session:
+    """The jobs in flight on one scheduler, each known by its position in the caller's list."""
+
+    def __init__(self, client: Any, workload: Workload, say: Callable[[str], None]) -> None:
+        self._client, self._workload, self._say = client, workload, say
+        self._data: Any = None
+        self._finished: SimpleQueue[Any] = SimpleQueue()
+        self._scheduler: str | None = None
+        self._looked, self._idle_looks = 0.0, 0
+        self.running: dict[Any, int] = {}
+        self.limit, self.checked = _FEWEST_IN_FLIGHT, False
+
+    def check_workers(self) -> None:
+        for worker, found in self._client.run(remote.installed, on_error="return").items():
+            if isinstance(found, ImportError):
+                raise InputError(f"The worker {worker} cannot import terracal: {found}")
+            if isinstance(found, dict):  # otherwise it is leaving
+                remote.check_versions(remote.installed(), found, worker)
+        self._look()
+        self.checked = True
+
+    def _look(self) -> None:
+        """Workers come and go; and a client is not always told that its scheduler has gone."""
+        if self._client.status != "running":
+            raise _SchedulerLost
+        state = self._client.sync(
+            self._client.scheduler.identity, n_workers=0, callback_timeout=_SECONDS_TO_ANSWER
+        )
+        if self._scheduler not in (None, state["id"]):
+            raise _SchedulerLost
+        self._scheduler, self._looked = state["id"], time.monotonic()
+        threads = state["total_threads"]
+        self.limit = min(MOST_IN_FLIGHT, max(_FEWEST_IN_FLIGHT, _JOBS_A_THREAD * threads))
+        self._idle_looks = 0 if threads else self._idle_looks + 1
+        if self._idle_looks == 3:
+            self._say("The cluster has no workers. Waiting for one to join.")
+
+    def submit(self, jobs: dict[int, Job]) -> None:
+        if self._client.status != "running":
+            raise _SchedulerLost
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # As a task the data stays with the scheduler; scattered, it would die with its worker.
+            if self._data is None or self._data.status == "error":
+                pickled, name = cloudpickle.dumps(self._workload), f"data-{uuid4().hex}"
+                self._data = self._client.submit(remote.load, remote.installed(), pickled, key=name)
+            futures = self._client.map(
+                remote.carry_out,
+                [cloudpickle.dumps((job.work, job.keys, job.args)) for job in jobs.values()],
+                key=[f"{job.work.__name__}-{uuid4().hex}" for job in jobs.values()],
+                priority=-min(jobs),
+                workload=self._data,
+                versions=remote.installed(),
+            )
+        for future, position in zip(futures, jobs, strict=True):
+            self.running[future] = position
+            future.add_done_callback(self._finished.put)
+
+    def collect(self) -> dict[int, Results | None]:
+        """All that has finished, after a short wait for it. None where workers kept dying."""
+        from distributed import KilledWorker
+
+        if time.monotonic() - self._looked > _SECONDS_BETWEEN_LOOKS:
+            self._look()
+        try:
+            futures = [self._finished.get(timeout=_SECONDS_BETWEEN_LOOKS)]
+        except Empty:
+            return {}
+        futures += [self._finished.get() for _ in range(self._finished.qsize())]
+        failed = [future for future in futures if future.status == "error"]
+        for error in (future.exception() for future in failed):
+            if isinstance(error, InputError):
+                raise error
+            if not isinstance(error, KilledWorker):
+                message = f"A worker failed: {type(error).__name__}: {error}. {_RESUME}"
+                raise CampaignError(redact(message)) from error
+        done = [future for future in futures if future.status != "error"]
+        try:
+            results = dict(zip(done, self._client.gather(done), strict=True))
+        except KilledWorker:  # a result went with its worker, and could not be made again
+            results = {}
+        return {self.running.pop(future): results.get(future) for future in futures}
 
 
 @dataclass
@@ -35,83 +132,120 @@ class Runner:
     workload: Workload
     store: Store
     cluster: Cluster
+    say: Callable[[str], None] = lambda message: None
     failures: dict[str, str] = field(default_factory=dict)  # by key; never stored, so retried
+    keys: set[str] = field(default_factory=set)  # of every job that it was given
     computed: int = 0
-    _connection: ExitStack = field(default_factory=ExitStack)
-    _client: Any = None
-    _data: Any = None
+
+    def __post_init__(self) -> None:
+        self._connection = self.cluster.held or Connection(self.cluster)
+        self._session: _Session | None = None
+        self._writers = ThreadPoolExecutor(_WRITERS)
+        self._losses = 0
 
     def close(self) -> None:
-        self._connection.close()
+        if self._session is not None:
+            for future in self._session.running:
+                future.release()  # a cluster that lives on must not go on working for nobody
+        self._session = None
+        self._writers.shutdown()
+        if self.cluster.held is None:
+            self._connection.close()
 
-    def _connect(self, jobs: int) -> Any:
-        if self._client is None:
-            held = self.cluster.held
-            self._client = (
-                held.client()
-                if held
-                else self._connection.enter_context(self.cluster.connect(jobs))
-            )
-            # As a task the data stays with the scheduler; scattered, it would die with its worker.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                self._data = self._client.submit(_held, self.workload, key=f"data-{uuid4().hex}")
-        return self._client
+    def _connected(self, jobs: int) -> _Session:
+        if self._session is None:
+            # A shared cluster also serves later campaigns, which may have more jobs.
+            tasks = None if self.cluster.held else jobs
+            try:
+                patience = SECONDS_TO_RETURN if self._losses else _SECONDS_TO_APPEAR
+                client = self._connection.client(tasks, patience=patience)
+            except InputError as error:
+                if not self._losses:
+                    raise
+                raise CampaignError(f"{error}. {_RESUME}") from None
+            self._session = _Session(client, self.workload, self.say)
+        return self._session
 
-    def _keep(self, future: Any, keys: dict[str, str]) -> None:
-        from distributed import KilledWorker
-
+    def _exchange(self, session: _Session, jobs: dict[int, Job]) -> dict[int, Results | None]:
         try:
-            results = future.result()
-        except KilledWorker:
-            results = dict.fromkeys(
-                keys.values(), "its worker died each time, perhaps out of memory"
-            )
-        except Exception as error:
-            message = f"The cluster failed: {error}. Run the same command again to resume."
-            raise CampaignError(message) from error
-        self.computed += 1
-        for key, result in results.items():
-            if isinstance(result, str):
-                self.failures[key] = result
-            else:
-                self.store.write(key, result)
+            if not session.checked:
+                session.check_workers()
+            if jobs:
+                session.submit(jobs)
+            return session.collect()
+        except (OSError, CancelledError) as error:
+            raise _SchedulerLost from error
+
+    def _note_loss(self) -> None:
+        self._session = None
+        self._connection.close()
+        self._losses += 1
+        if self._losses > _MOST_LOSSES:
+            raise CampaignError(f"The Dask scheduler was lost {self._losses} times. {_RESUME}")
+        self.say("The Dask scheduler was lost. Connecting again.")
+
+    def _keep(self, finished: list[Results]) -> None:
+        contents = {}
+        for results in finished:
+            for key, result in results.items():
+                if isinstance(result, str):
+                    self.failures[key] = redact(result)
+                else:
+                    contents[key] = result
+        list(self._writers.map(self.store.write, contents, contents.values()))
+        self.computed += len(finished)
 
     def run(
         self, jobs: Sequence[Job], wanted: Callable[[Job, str], bool] = lambda job, target: True
     ) -> Iterator[Job]:
         """Yield each job once it is stored, has failed, or is not `wanted` when its turn comes."""
-        running: dict[Any, tuple[Job, dict[str, str]]] = {}
-        finished, limit = None, 0
+        self.keys.update(key for job in jobs for key in job.keys.values())
 
-        def wait() -> Job:
-            future = next(finished)  # type: ignore[call-overload]
-            job, keys = running.pop(future)
-            self._keep(future, keys)
-            return job
+        def missing(job: Job) -> Job:
+            keys = {t: k for t, k in job.keys.items() if wanted(job, t) and k not in self.store}
+            return Job(job.work, keys, job.args)
 
-        for position, job in enumerate(jobs):
-            keys = {
-                t: key for t, key in job.keys.items() if wanted(job, t) and key not in self.store
-            }
-            if not keys:
-                yield job
+        suspects: list[int] = []
+        for position, killed in self._pass(jobs, list(range(len(jobs))), missing):
+            if killed:
+                suspects.append(position)
+            else:
+                yield jobs[position]
+        # Dask blames every job that a dying worker held. The one at fault also dies when alone.
+        for suspect in suspects:
+            ((_, killed),) = self._pass(jobs, [suspect], missing)
+            if killed:
+                reason = "its worker died each time, perhaps out of memory"
+                self.failures |= dict.fromkeys(missing(jobs[suspect]).keys.values(), reason)
+            yield jobs[suspect]
+
+    def _pass(
+        self, jobs: Sequence[Job], waiting: list[int], missing: Callable[[Job], Job]
+    ) -> Iterator[tuple[int, bool]]:
+        """Yield each position in the heap `waiting` as it ends, and whether its workers died."""
+        in_flight: set[int] = set()
+        while waiting or in_flight:
+            limit = self._session.limit if self._session else _FEWEST_IN_FLIGHT
+            batch: dict[int, Job] = {}
+            # Topping up a quarter at a time shares the cost of a message among many jobs.
+            room = limit - len(in_flight) if len(in_flight) <= limit * 3 // 4 else 0
+            while waiting and len(batch) < room:
+                position = heapq.heappop(waiting)
+                if (job := missing(jobs[position])).keys:
+                    batch[position] = job
+                else:
+                    yield position, False
+            in_flight |= batch.keys()
+            if not in_flight:
                 continue
-            client = self._connect(len(jobs) - position)
-            if finished is None:
-                from distributed import as_completed
-
-                finished = as_completed(loop=client.loop)
-            if position % _FEWEST_IN_FLIGHT == 0 or not limit:  # workers come and go
-                threads = client.scheduler_info(n_workers=0)["total_threads"]
-                limit = min(_MOST_IN_FLIGHT, max(_FEWEST_IN_FLIGHT, _JOBS_A_THREAD * threads))
-            name = f"{job.work.__name__}-{uuid4().hex}"
-            future = client.submit(
-                perform, job.work, self._data, keys, *job.args, key=name, priority=-position
-            )
-            running[future] = job, keys
-            finished.add(future)
-            while len(running) >= limit:
-                yield wait()
-        while running:
-            yield wait()
+            try:
+                ended = self._exchange(self._connected(len(in_flight) + len(waiting)), batch)
+            except _SchedulerLost:
+                self._note_loss()
+                waiting, in_flight = sorted([*in_flight, *waiting]), set()
+                continue
+            self._keep([results for results in ended.values() if results is not None])
+            for position, results in ended.items():
+                self._losses = 0
+                in_flight.remove(position)
+                yield position, results is None

@@ -5,8 +5,9 @@ share a store, and a killed one loses only its running tasks.
 """
 
 import json
+import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from terracal.errors import InputError
-from terracal.files import replacing
+from terracal.errors import CampaignError, InputError
+from terracal.files import home, replacing
 
 FORMAT = 1
+_ARROW_END = b"ARROW1"
 _PREDICTIONS = ("inner", "fitted", "test")
 
 
@@ -43,25 +45,33 @@ def encode(rows: list[dict[str, Any]]) -> bytes:
 
 @dataclass(frozen=True)
 class Store:
-    folder: Path
+    folder: Path = field(default_factory=lambda: home() / "results")
 
     def path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.arrow"
 
     def __contains__(self, key: str) -> bool:
-        """A file that a power cut left incomplete counts as missing, and is computed again."""
+        """A file cut short, as by an interrupted copy, counts as missing and is computed again."""
         try:
-            self._table(key)
-        except (FileNotFoundError, pa.ArrowInvalid):
+            with self.path(key).open("rb", buffering=0) as file:
+                file.seek(max(len(_ARROW_END), file.seek(0, os.SEEK_END) - len(_ARROW_END)))
+                return file.read() == _ARROW_END
+        except FileNotFoundError:
             return False
-        return True
+
+    def keys(self) -> Iterator[str]:
+        return (file.stem for file in self.folder.glob("??/*.arrow"))
 
     def write(self, key: str, content: bytes) -> None:
         with replacing(self.path(key)) as draft:
             draft.write_bytes(content)
 
     def _table(self, key: str) -> pa.Table:
-        table = pa.ipc.open_file(pa.memory_map(str(self.path(key)))).read_all()
+        try:
+            table = pa.ipc.open_file(pa.py_buffer(self.path(key).read_bytes())).read_all()
+        except pa.ArrowInvalid:
+            message = f"{self.path(key)} is damaged. Delete it, and run the campaign again."
+            raise CampaignError(message) from None
         if int(table.schema.metadata[b"format"]) > FORMAT:
             raise InputError(
                 f"{self.path(key)} was written by a newer terracal. Upgrade to read it."
@@ -72,7 +82,7 @@ class Store:
         """The columns of plain numbers, a row a split."""
         parts = []
         for table in map(self._table, keys):
-            names = [field.name for field in table.schema if pa.types.is_primitive(field.type)]
+            names = [kind.name for kind in table.schema if pa.types.is_primitive(kind.type)]
             parts.append(table.select(names).to_pandas())
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
@@ -80,13 +90,13 @@ class Store:
         """Each row's other columns, as they were given to `encode`, with its `split`."""
         table = self._table(key)
         columns: dict[str, list] = {}
-        for field, column in zip(table.schema, table.columns, strict=True):
-            if isinstance(field.type, pa.JsonType):
-                columns[field.name] = [json.loads(text) for text in column.to_pylist()]
-            elif pa.types.is_list(field.type):
-                shape = (-1, classes) if classes and field.name in _PREDICTIONS else (-1,)
-                columns[field.name] = [v.astype(float).reshape(shape) for v in column.to_numpy()]
-            elif field.name == "split" or not pa.types.is_primitive(field.type):
-                columns[field.name] = column.to_pylist()
+        for kind, column in zip(table.schema, table.columns, strict=True):
+            if isinstance(kind.type, pa.JsonType):
+                columns[kind.name] = [json.loads(text) for text in column.to_pylist()]
+            elif pa.types.is_list(kind.type):
+                shape = (-1, classes) if classes and kind.name in _PREDICTIONS else (-1,)
+                columns[kind.name] = [v.astype(float).reshape(shape) for v in column.to_numpy()]
+            elif kind.name == "split" or not pa.types.is_primitive(kind.type):
+                columns[kind.name] = column.to_pylist()
         for values in zip(*columns.values(), strict=True):
             yield dict(zip(columns, values, strict=True))

@@ -1,7 +1,10 @@
 """What the commands that run a campaign share."""
 
 import functools
-from collections.abc import Callable, Mapping
+import gc
+import signal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +56,30 @@ def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+@contextmanager
+def _long_lived() -> Iterator[None]:
+    """Collecting garbage among the objects of large imports, then and on exit, takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Slurm, systemd and Kubernetes stop a job by SIGTERM, which should end it as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("\nStopped. Run the same command again to resume.", err=True)
+        raise click.exceptions.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def execute(
     campaign: Path | Mapping[str, Any],
     overrides: Mapping[str, Any],
@@ -63,16 +90,18 @@ def execute(
     as_json: bool,
     lang: str | None,
 ) -> None:
-    from terracal.campaign.estimate import estimate
-    from terracal.campaign.plan import make_plan
-    from terracal.campaign.run import run_plan
-    from terracal.cli.display import show_estimate, show_result
-    from terracal.files import to_json
+    with _long_lived():
+        from terracal.campaign.estimate import estimate
+        from terracal.campaign.plan import make_plan
+        from terracal.campaign.run import run_plan
+        from terracal.cli.display import show_estimate, show_result
+        from terracal.files import to_json
 
     plan = make_plan(campaign, {**overrides, "lang": lang} if lang else overrides)
     if dry_run:
         cost = estimate(plan, cluster.local_workers)
         click.echo(to_json(cost)) if as_json else show_estimate(cost)
     else:
-        result = run_plan(plan, cluster, out)
+        with _interruptible():
+            result = run_plan(plan, cluster, out)
         click.echo(to_json(result.summary)) if as_json else show_result(result)

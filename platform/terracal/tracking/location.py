@@ -2,14 +2,22 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from terracal.credentials import redact
 from terracal.files import home, replacing
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+# MLflow's own defaults wait four minutes for a server that is down. They also repeat a request
+# that timed out, which can create a run twice; the mirror looks before it tries again.
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+_LONGEST_EXPLANATION = 300
 
 
 def is_embedded() -> bool:
@@ -18,6 +26,18 @@ def is_embedded() -> bool:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
+
+
+def shown_uri() -> str:
+    return redact(tracking_uri())
+
+
+def explain(error: BaseException) -> str:
+    """One line on why MLflow failed. Its messages quote the address, password and all."""
+    while (cause := error.__cause__ or error.__context__) is not None:
+        error = cause
+    reason = " ".join(redact(str(error)).split())[:_LONGEST_EXPLANATION]
+    return f"{shown_uri()}: {type(error).__name__}: {reason}"
 
 
 def artifact_root() -> str | None:
@@ -49,5 +69,21 @@ def client() -> "MlflowClient":
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.WARNING)
+    for name, value in _IMPATIENT.items():
+        os.environ.setdefault(name, value)
     create_embedded()
     return MlflowClient(tracking_uri(), registry_uri=tracking_uri())
+
+
+def every(search: Callable[..., Any]) -> Iterator[Any]:
+    """All pages of one of the client's searches."""
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page
+
+
+def runs_tagged(mlflow: "MlflowClient", experiment_id: str, tag: str, value: str) -> list[Any]:
+    """`value` is a key or an id, never users' text."""
+    return list(every(partial(mlflow.search_runs, [experiment_id], f"tags.`{tag}` = '{value}'")))

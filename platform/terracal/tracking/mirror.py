@@ -1,30 +1,60 @@
 """Copies a campaign's record into MLflow. Doing so again, or after a crash, adds nothing twice."""
 
 import hashlib
+import itertools
+import os
 import tempfile
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from terracal.campaign.ledger import Entry
 from terracal.campaign.store import Store
-from terracal.files import home, read_json, to_json
+from terracal.credentials import redact
+from terracal.files import read_json, to_json
 from terracal.tracking import location
 from terracal.tracking.packaging import package
 
 KEY_TAG, SYNCED_TAG, MODEL_TAG = "terracal.key", "terracal.synced", "terracal.model_uri"
+PARENT_TAG = "mlflow.parentRunId"
 _LONGEST_VALUE = 6000
+_MOST_STEPS = 5000  # of a metric; the run's artifacts hold every iteration
+
+
+def _ended(run_file: Path) -> int:
+    """The record knows when a run ended, however much later it is copied."""
+    return int(run_file.stat().st_mtime * 1000)
+
+
+def _steps(folder: Path, when: int) -> list[Any]:
+    from mlflow.entities import Metric
+
+    if not (folder / "steps.parquet").exists():
+        return []
+    steps = pd.read_parquet(folder / "steps.parquet")
+    return [
+        Metric(name, value, when, step)
+        for name, column in steps.iloc[:: (len(steps) - 1) // _MOST_STEPS + 1].items()
+        for step, value in column.dropna().items()
+    ]
 
 
 class Mirror:
-    """Use from one thread. A run is found by its key, and marked once it is complete."""
+    """Use from one thread, and make a new one after an error.
+
+    A run is found by its key. A child is complete once it has ended, which is the last step.
+    """
 
     def __init__(self, folder: Path, store: Store) -> None:
-        self._folder, self._store = folder, store
-        self._parent: Any = None
+        self._entry, self._store = Entry(folder), store
         self._children: dict[str, Any] = {}
+        self._complete: set[Path] = set()
+        self.run_id: str | None = None
         self.model_uris: dict[Path, str] = {}  # by run folder
+        self.runs_written = 0
 
     @cached_property
     def _client(self) -> Any:
@@ -32,52 +62,53 @@ class Mirror:
 
     @cached_property
     def experiment_id(self) -> str:
-        from filelock import FileLock
+        from mlflow.exceptions import MlflowException
 
-        name = read_json(self._folder / "campaign.json")["name"]
-        client = self._client
-        with FileLock(home() / "mlflow.lock"):
-            experiment = client.get_experiment_by_name(name)
-            if experiment is None:
+        title = os.environ.get("MLFLOW_EXPERIMENT_NAME") or self._entry.read("campaign")["name"]
+        # A deleted experiment keeps its name, and restoring it would bring its runs back.
+        for number in itertools.count(1):
+            name = title if number == 1 else f"{title} ({number})"
+            if (experiment := self._client.get_experiment_by_name(name)) is None:
                 tags = {"mlflow.experimentKind": "custom_model_development"}
-                return client.create_experiment(name, location.artifact_root(), tags)
-        if experiment.lifecycle_stage == "deleted":
-            client.restore_experiment(experiment.experiment_id)
+                try:
+                    return self._client.create_experiment(name, location.artifact_root(), tags)
+                except MlflowException:  # perhaps another campaign was quicker
+                    if (experiment := self._client.get_experiment_by_name(name)) is None:
+                        raise
+            if experiment.lifecycle_stage == "active":
+                break
         return experiment.experiment_id
 
     @cached_property
     def _dataset(self) -> Any:
         from mlflow.entities import Dataset
 
-        run = read_json(self._folder / "campaign.json")
-        source = to_json({"uri": run["source"]}, indent=None)
-        return Dataset(Path(run["source"]).name, run["params"]["data_digest"], "local", source)
+        run = self._entry.read("campaign")
+        path = redact(run["source"])
+        source = to_json({"uri": path}, indent=None)
+        return Dataset(Path(path).name, run["params"]["data_digest"], "local", source)
 
-    @property
-    def run_id(self) -> str | None:
-        return self._parent and self._parent.info.run_id
+    def _find(self, tag: str, value: str) -> dict[str, Any]:
+        """Runs by key. A request that timed out can leave a second run, which is removed."""
+        found: dict[str, Any] = {}
+        runs = location.runs_tagged(self._client, self.experiment_id, tag, value)
+        for run in sorted(runs, key=lambda run: (run.info.status == "RUNNING", run.info.run_id)):
+            if (key := run.data.tags.get(KEY_TAG)) is None:
+                continue
+            if found.setdefault(key, run) is not run and not run.data.params:
+                self._client.delete_run(run.info.run_id)
+        return found
 
-    def _search(self, tag: str, value: str) -> list[Any]:
-        runs, token = [], None
-        while True:
-            page = self._client.search_runs(
-                [self.experiment_id], f"tags.`{tag}` = '{value}'", page_token=token
-            )
-            runs += page
-            if not (token := page.token):
-                return runs
-
-    def _create(self, run: dict[str, Any], tags: dict[str, str]) -> Any:
+    def _create(self, run: dict[str, Any], tags: dict[str, str]) -> str:
         tags = tags | {KEY_TAG: run["key"]}
-        return self._client.create_run(self.experiment_id, run["started"], tags, run["name"])
+        created = self._client.create_run(self.experiment_id, run["started"], tags, run["name"])
+        return created.info.run_id
 
     def _log(
-        self, run_id: str, run: dict[str, Any], folder: Path, model_id: str | None = None
+        self, run_id: str, run: dict[str, Any], folder: Path, when: int, model_id: str | None = None
     ) -> None:
         from mlflow.entities import DatasetInput, InputTag, Metric, Param, RunTag
 
-        # MLflow drops a repeated metric only if its time is the same too.
-        when = run["started"]
         dataset = self._dataset
         links = {
             "model_id": model_id,
@@ -89,43 +120,51 @@ class Mirror:
             for name, value in run["metrics"].items()
             if value is not None
         ]
-        if (folder / "steps.parquet").exists():
-            for name, column in pd.read_parquet(folder / "steps.parquet").items():
-                metrics += [Metric(name, v, when, step) for step, v in column.dropna().items()]
         params = [Param(name, str(value)[:_LONGEST_VALUE]) for name, value in run["params"].items()]
         tags = [RunTag(name, str(value)[:_LONGEST_VALUE]) for name, value in run["tags"].items()]
+        self._client.log_batch(run_id, metrics, params, tags, synchronous=True)
+        if steps := _steps(folder, when):
+            self._client.log_batch(run_id, steps, synchronous=True)
         self._client.log_inputs(
             run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])]
         )
-        self._client.log_batch(run_id, metrics, params, tags, synchronous=True)
         if (folder / "artifacts").exists():
             self._client.log_artifacts(run_id, str(folder / "artifacts"))
+        self.runs_written += 1
 
-    def _finish(self, run_id: str, status: str, mark: str) -> None:
-        if status == "RUNNING":
-            self._client.update_run(run_id, status)
-        else:
-            self._client.set_terminated(run_id, status)
-            self._client.set_tag(run_id, SYNCED_TAG, mark)
-
-    def open(self) -> None:
+    def open(self) -> str:
         """Find or create the parent run."""
-        if self._parent is not None:
-            return
-        run = read_json(self._folder / "campaign.json")
-        if found := self._search(KEY_TAG, run["key"]):
-            children = self._search("mlflow.parentRunId", found[0].info.run_id)
-            self._children = {child.data.tags.get(KEY_TAG): child for child in children}
-        self._parent = found[0] if found else self._create(run, {})
+        if self.run_id is None:
+            run = self._entry.read("campaign")
+            if parent := self._find(KEY_TAG, run["key"]).get(run["key"]):
+                run_id = parent.info.run_id
+                self._children = self._find(PARENT_TAG, run_id)
+            else:
+                run_id = self._create(run, {})
+            self.run_id = run_id
+        return self.run_id
+
+    def _note(self, status: str) -> None:
+        run = {"experiment_id": self.experiment_id, "run_id": self.run_id, "status": status}
+        self._entry.write("mirrored", {"uri": location.shown_uri()} | run)
 
     def sync_parent(self) -> None:
-        self.open()
-        files = [self._folder / "campaign.json", *sorted((self._folder / "artifacts").glob("*.*"))]
-        mark = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-        if self._parent.data.tags.get(SYNCED_TAG) != mark:
-            run, run_id = read_json(files[0]), self._parent.info.run_id
-            self._log(run_id, run, self._folder)
-            self._finish(run_id, run["status"], mark)
+        run_id, folder = self.open(), self._entry.folder
+        run, current = self._entry.read("campaign"), self._client.get_run(run_id)
+        content = hashlib.sha256(to_json(run).encode())
+        for file in sorted((folder / "artifacts").glob("[!.]*.*")):
+            content.update(file.read_bytes())
+        if current.data.tags.get(SYNCED_TAG) != (mark := content.hexdigest()):
+            # Unlike a child's, its figures can change: a failed candidate may succeed next time.
+            logged = current.data.metrics
+            run["metrics"] = {k: v for k, v in run["metrics"].items() if logged.get(k) != v}
+            self._log(run_id, run, folder, int(time.time() * 1000))
+            if run["status"] == "RUNNING":
+                self._client.update_run(run_id, "RUNNING")
+            else:
+                self._client.set_terminated(run_id, run["status"], _ended(folder / "campaign.json"))
+            self._client.set_tag(run_id, SYNCED_TAG, mark)
+        self._note(run["status"])
 
     def _log_model(self, run: dict[str, Any], run_id: str, folder: Path, *, resumed: bool) -> str:
         from mlflow.entities import LoggedModelOutput
@@ -138,30 +177,38 @@ class Mirror:
             model = found[0]
         else:
             name = run["name"].translate(str.maketrans(dict.fromkeys("/:.%\"'", " ")))
-            params = {key: str(value) for key, value in run["params"].items()}
+            params = {key: str(value)[:_LONGEST_VALUE] for key, value in run["params"].items()}
             model = client.create_logged_model(self.experiment_id, name, run_id, params=params)
-        with tempfile.TemporaryDirectory() as scratch:
-            package(folder / "model.json", self._store, Path(scratch, "model"))
-            client.log_model_artifacts(model.model_id, str(Path(scratch, "model")))
-        client.finalize_logged_model(model.model_id, "READY")
+        if model.status != "READY":
+            with tempfile.TemporaryDirectory() as scratch:
+                package(folder / "model.json", self._store, Path(scratch, "model"))
+                client.log_model_artifacts(model.model_id, str(Path(scratch, "model")))
+            client.finalize_logged_model(model.model_id, "READY")
         if not (found and client.get_run(run_id).outputs.model_outputs):
             client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
         return model.model_id
 
     def sync_child(self, folder: Path) -> None:
-        self.open()
-        run = read_json(folder / "run.json")
+        if folder in self._complete:
+            return
+        parent, run = self.open(), read_json(folder / "run.json")
         found = self._children.get(run["key"])
-        if found is None or SYNCED_TAG not in found.data.tags:
-            child = found or self._create(run, {"mlflow.parentRunId": self._parent.info.run_id})
-            run_id, model_id = child.info.run_id, None
-            self._children[run["key"]] = child
+        if found is not None and found.info.status == run["status"]:
+            run["tags"] = found.data.tags
+        else:
+            run_id = found.info.run_id if found else self._create(run, {PARENT_TAG: parent})
+            model_id = None
             if (folder / "model.json").exists():
                 model_id = self._log_model(run, run_id, folder, resumed=found is not None)
                 run["tags"][MODEL_TAG] = f"models:/{model_id}"
-            self._log(run_id, run, folder, model_id)
-            self._finish(run_id, run["status"], "true")
-        else:
-            run["tags"] = found.data.tags
+            # MLflow drops a repeated metric only if its time is the same too.
+            self._log(run_id, run, folder, run["started"], model_id)
+            ended = max(run["started"], _ended(folder / "run.json"))
+            self._client.set_terminated(run_id, run["status"], ended)
+        self._complete.add(folder)
         if MODEL_TAG in run["tags"]:
             self.model_uris[folder] = run["tags"][MODEL_TAG]
+
+    def sync_children(self) -> None:
+        for folder in sorted((self._entry.folder / "runs").glob("[!.]*/")):
+            self.sync_child(folder)

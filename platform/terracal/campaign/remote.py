@@ -1,0 +1,58 @@
+"""The two functions that Dask is given, and the check that a worker computes as the driver would.
+
+Their arguments are bytes, so the scheduler imports neither the models nor the user's plug-ins.
+"""
+
+import functools
+import pickle
+import socket
+import sys
+from importlib import metadata
+from typing import Any
+
+from terracal import __version__
+from terracal.errors import InputError
+
+_LIBRARIES = (
+    *("distributed", "numba", "numpy", "optuna", "pandas"),
+    *("pyarrow", "scikit-learn", "scipy", "skops"),
+)
+
+
+def _version(library: str) -> str:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return "missing"
+
+
+@functools.cache
+def installed() -> dict[str, str]:
+    python = "{}.{}".format(*sys.version_info)
+    return {"terracal": __version__, "python": python} | {n: _version(n) for n in _LIBRARIES}
+
+
+def check_versions(expected: dict[str, str], found: dict[str, str], worker: str) -> None:
+    """A result is stored for good, so one from other versions would outlive its worker."""
+    differences = [
+        f"{name} {found.get(name, 'missing')} where the driver has {version}"
+        for name, version in expected.items()
+        if found.get(name) != version
+    ]
+    if differences:
+        raise InputError(
+            f"The worker {worker} has {'; '.join(differences)}. "
+            "Install the same versions on every machine."
+        )
+
+
+def load(versions: dict[str, str], pickled: bytes) -> Any:
+    check_versions(versions, installed(), f"on {socket.gethostname()}")
+    return pickle.loads(pickled)
+
+
+def carry_out(job: bytes, *, workload: Any, versions: dict[str, str]) -> Any:
+    work, keys, args = load(versions, job)  # checked here too, as workers join at any time
+    from terracal.campaign.work import perform
+
+    return perform(work, workload, keys, *args)
