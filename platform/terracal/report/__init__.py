@@ -1,13 +1,5 @@
-"""The campaign's report."""
+"""The campaign's report: `page` lays out the figures and tables that the other modules make."""
 
-from pathlib import Path
-from typing import Any
+from terracal.report.page import write_report
 
-from terracal.campaign.plan import Plan
-from terracal.campaign.study import TargetResult
-
-
-def write_report(
-    plan: Plan, results: list[TargetResult], summary: dict[str, Any], folder: Path
-) -> None:
-    """Write the report and its figures into `folder`."""
+__all__ = ["write_report"]

@@ -1,0 +1,131 @@
+"""The report as one HTML file that needs nothing else, and its figures as files."""
+
+import base64
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from terracal.campaign.plan import Plan
+from terracal.campaign.study import TargetResult
+from terracal.data import write_table
+from terracal.files import file_name, replacing
+from terracal.report import comparison, description, predictions, prose, resampling, tuning
+from terracal.report.blocks import Block, Figure, Table, Words
+from terracal.report.numbers import cell
+from terracal.report.subject import Subject
+from terracal.report.svg import COLUMN
+
+_NARROW_COLUMNS = 6
+_WIDE_TABLES = ("overview", "searched", "failures", "paired")
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(f"assets/{name}").read_text("utf-8")
+
+
+@dataclass
+class _Layout:
+    """Turns blocks into what the template shows, and writes each figure's file on the way."""
+
+    say: Words
+    figures: Path
+    scratch: Path
+
+    def _figure(self, figure: Figure, title: str, path: Path) -> dict[str, Any]:
+        document = figure.drawing.document(title)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(document, encoding="utf-8")
+        width = figure.drawing.width
+        return {"svg": document, "width": round(width), "wide": width > COLUMN}
+
+    def _exported(self, frame: pd.DataFrame, suffix: str) -> str:
+        path = self.scratch / f"table.{suffix}"
+        write_table(frame.rename(columns=lambda name: name.replace("\n", " ")), path)
+        return base64.b64encode(path.read_bytes()).decode()
+
+    def _table(self, table: Table) -> dict[str, Any]:
+        frame = table.frame
+        groups, _, names = zip(*(name.rpartition("\n") for name in frame.columns), strict=True)
+        return {
+            "groups": any(groups) and [(name, len(list(run))) for name, run in groupby(groups)],
+            "names": names,
+            "numeric": [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes],
+            "rows": list(frame.itertuples(index=False, name=None)),
+            "marked": table.marked,
+            "exports": {suffix: self._exported(frame, suffix) for suffix in ("csv", "xlsx")},
+            "wide": len(names) > _NARROW_COLUMNS or table.key in _WIDE_TABLES,
+        }
+
+    def shown(self, blocks: Iterable[Block], target: str | None = None) -> list[dict[str, Any]]:
+        shown = []
+        for block in blocks:
+            title, place = self.say(f"title.{block.key}"), [file_name(target)] if target else []
+            common = {"key": block.key, "title": title, "caption": block.caption}
+            common["file"] = "-".join([*place, block.key])
+            if isinstance(block, Table):
+                shown.append(common | self._table(block))
+            else:
+                path = self.figures.joinpath(*place, f"{block.key}.svg")
+                shown.append(common | self._figure(block, title, path))
+        return shown
+
+
+def _content(
+    plan: Plan, results: list[TargetResult], summary: dict[str, Any], layout: _Layout
+) -> dict[str, Any]:
+    say = layout.say
+    subjects = [Subject(plan, r, summary["targets"][r.target.name], say) for r in results]
+    spectra = None if plan.dataset.wavelengths is None else description.Spectra(plan)
+    targets = []
+    for subject in subjects:
+        parts = {
+            "verdict": [predictions.headline(subject)],
+            "data": description.own(subject, spectra),
+            "comparison": comparison.blocks(subject),
+            "predictions": predictions.blocks(subject),
+            "splits": resampling.blocks(subject),
+            "models": tuning.blocks(subject),
+        }
+        name = subject.target.name
+        shown = {key: layout.shown(blocks, name) for key, blocks in parts.items()}
+        targets.append({"name": name, "verdict": prose.verdict(subject), "parts": shown})
+    return {
+        "targets": targets,
+        "overview": layout.shown([prose.overview(subjects, say)] if subjects[1:] else []),
+        "shared": layout.shown(description.shared(plan, spectra, say)),
+        "methods": prose.methods(plan, subjects, summary["versions"], say),
+        "searched": layout.shown([prose.searched(subjects, say)]),
+    }
+
+
+def write_report(
+    plan: Plan, results: list[TargetResult], summary: dict[str, Any], folder: Path
+) -> None:
+    """Write `report.html` into `folder`, and each figure as `figures/TARGET/NAME.svg`."""
+    say = Words(plan.campaign.lang)
+    with replacing(folder / "figures") as figures, tempfile.TemporaryDirectory() as scratch:
+        content = _content(plan, results, summary, _Layout(say, figures, Path(scratch)))
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["cell"] = cell
+    script = _asset("report.js")
+    page = environment.from_string(_asset("report.html")).render(
+        content,
+        say=say,
+        summary=summary,
+        source=Path(summary["data"]["source"]).name,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with replacing(folder / "report.html") as draft:
+        draft.write_text(page, encoding="utf-8")

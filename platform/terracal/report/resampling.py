@@ -1,0 +1,127 @@
+"""The resampling splits, and the best of them, which is what the papers report."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from terracal.arrays import Floats, Indices
+from terracal.campaign.cohorts import comparable
+from terracal.campaign.study import BestIteration
+from terracal.report import charts, description
+from terracal.report.blocks import Block
+from terracal.report.comparison import MOST_DRAWN
+from terracal.report.numbers import number
+from terracal.report.plot import Axis, Plot
+from terracal.report.subject import Subject
+from terracal.report.svg import BLUE, GREEN, GREY, INK, ORANGE, SKY
+
+
+def _ranking(subject: Subject) -> str:
+    """The metric by which a split is the best."""
+    goal = subject.plan.campaign.resampling.goal
+    return subject.say.term(next(iter(goal or subject.champion.main_metrics)))
+
+
+def _distributions(subject: Subject, best: BestIteration) -> Iterator[Block]:
+    say, metric, goal = subject.say, subject.metric, subject.plan.campaign.resampling.goal
+    assessed, label = subject.champion.metrics[metric], say.term(metric)
+    legend = {say.term("best_split"): ORANGE, say.term("assessed_champion"): GREEN}
+    marks = (best.figures[metric], assessed)
+    values = best.result.resampling[metric].to_numpy()
+    plot = charts.histogram(values, label, say.term("splits"), *marks, legend=legend)
+    for value, colour in zip(marks, legend.values(), strict=True):
+        plot.rule(x=value, colour=colour)
+    yield say.figure("iterations", plot.drawing(), candidate=best.result.name, count=len(values))
+
+    resampled = [each for each in subject.ranked if len(each.resampling)][:MOST_DRAWN]
+    boxes = np.array(
+        [each.resampling[metric].quantile([0.05, 0.25, 0.5, 0.75, 0.95]) for each in resampled]
+    )
+    bests = [each.best_iteration(goal)[metric] for each in resampled]
+    plot = Plot(
+        Axis.around(label, boxes, bests, assessed, ticks=5),
+        Axis.of_names([each.name for each in resampled], downwards=True),
+        height=max(250, charts.ROW * len(resampled)),
+        legend=legend,
+    )
+    half = min(0.3, 0.04 * len(resampled))
+    for at, (low, first, median, third, high) in enumerate(boxes):
+        plot.line((low, high), (at, at), GREY)
+        plot.box((first, third), (at - half, at + half), SKY)
+        plot.line((median, median), (at - half, at + half), INK)
+    plot.rule(x=assessed, colour=GREEN)
+    plot.points(bests, range(len(bests)), ORANGE, [number(each) for each in bests], 3.5, 1)
+    yield say.figure("spread", plot.drawing(), ranking=_ranking(subject))
+
+
+def _best_splits(subject: Subject, best: BestIteration) -> Block:
+    names = subject.metrics if subject.classes else ("rmse", "r2", "r2_pearson", "rpd", "rer")
+    rows = []
+    for each in subject.ranked:
+        if len(each.resampling):
+            figures = each.best_iteration(subject.plan.campaign.resampling.goal)
+            rows.append(
+                {"candidate": each.name, "splits": len(each.resampling), "split": figures["split"]}
+                | {f"calibration\n{name}": figures[f"calibration_{name}"] for name in names[:3]}
+                | {f"validation\n{name}": figures[name] for name in names}
+            )
+    return subject.say.table("best_splits", rows, best.result.name, ranking=_ranking(subject))
+
+
+def principal_scores(X: Floats) -> tuple[Floats, Floats]:
+    """Scores on the first two components, and each one's share of the variance."""
+    centred = X - X.mean(axis=0)
+    left, values, _ = randomized_svd(centred, min(2, *X.shape), random_state=0)
+    scores = np.pad(left * values, ((0, 0), (0, 2 - len(values))))
+    return scores, np.square(scores).sum(axis=0) / (np.vdot(centred, centred) or 1.0)
+
+
+def _components(subject: Subject, train: Indices, test: Indices, which: str) -> Block:
+    say, dataset = subject.say, subject.plan.dataset
+    rows = np.union1d(train, test)
+    rows = rows[description.evenly(len(rows), len(description.manageable_rows(dataset.X)))]
+    scores, shares = principal_scores(comparable(dataset, subject.cohort.rows[rows]))
+    x, y = (Axis.around(f"PC{at + 1} ({shares[at]:.1%})", scores[:, at]) for at in range(2))
+    plot = Plot(x, y, height=330, legend={say.term("train"): BLUE, say.term("test"): ORANGE})
+    for side, colour in ((train, BLUE), (test, ORANGE)):
+        chosen = np.isin(rows, side)
+        plot.points(*scores[chosen].T, colour, subject.ids[rows[chosen]])
+    return say.figure("components_space", plot.drawing(), which=which)
+
+
+def _best_fit(subject: Subject, best: BestIteration, train: Indices, test: Indices) -> Block:
+    say, y, name = subject.say, subject.target.y, subject.target.name
+    outcome = next(islice(best.result.iterations(), best.figures["split"], None))
+    plot = charts.one_to_one(
+        Axis.around(say("text.observed", name=name), y, outcome.fitted, outcome.test),
+        say("text.predicted", name=name),
+        right=115,
+        legend={say.term("calibration"): BLUE, say.term("validation"): ORANGE},
+    )
+    plot.points(y[train], outcome.fitted, BLUE, subject.ids[train])
+    plot.points(y[test], outcome.test, ORANGE, subject.ids[test])
+    plot.remarks(*(f"{say.term(m)} = {number(best.figures[m])}" for m in subject.metrics))
+    return say.figure("best_fit", plot.drawing(), candidate=best.result.name)
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    say, best = subject.say, subject.result.optimistic
+    if best is None:
+        sides = subject.cohort.sides("assessment", 0)
+        yield _components(subject, *sides, say("text.first_fold"))
+        return
+    if len(best.result.resampling) > 1:
+        yield from _distributions(subject, best)
+    yield _best_splits(subject, best)
+    train, test = subject.cohort.sides("resampling", best.figures["split"])
+    yield _components(subject, train, test, say("text.best_split", split=best.figures["split"]))
+    if not subject.classes:
+        yield _best_fit(subject, best, train, test)
+        sets = {"all": np.r_[train, test], "calibration": train, "validation": test}
+        rows = [
+            {"set": say.term(name)} | description.statistics(subject.target.y[own])
+            for name, own in sets.items()
+        ]
+        yield say.table("split_statistics", rows, name=subject.target.name)

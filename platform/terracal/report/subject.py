@@ -1,0 +1,71 @@
+"""One target's results, with what several parts of the report derive from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from terracal.arrays import Floats
+from terracal.campaign.paired import Difference, paired_difference, row_losses
+from terracal.campaign.plan import Plan
+from terracal.campaign.results import CandidateResult, Result
+from terracal.campaign.study import TargetResult
+from terracal.evaluation import score
+from terracal.report.blocks import Words
+
+
+@dataclass(eq=False)
+class Subject:
+    plan: Plan
+    result: TargetResult
+    summary: dict[str, Any]  # the target's part
+    say: Words
+
+    def __post_init__(self) -> None:
+        self.target, self.champion = self.result.target, self.result.champion
+        self.cohort, self.classes = self.champion.cohort, bool(self.target.classes)
+        self.ids = self.plan.dataset.table.ids[self.cohort.rows]
+        self.metric = "accuracy" if self.classes else "rmse"
+        self.metrics = ("accuracy", "kappa", "f1") if self.classes else ("rmse", "r2", "rpd")
+        splits = range(len(self.champion.assessment))
+        self.training = [self.cohort.sides("assessment", at)[0] for at in splits]
+
+    @cached_property
+    def ranked(self) -> list[Result]:
+        """Candidates and ensembles, best assessed first."""
+        sign = -1 if self.classes else 1
+        return sorted(self.result.contenders, key=lambda each: sign * each.metrics[self.metric])
+
+    @cached_property
+    def family_leaders(self) -> dict[str, CandidateResult]:
+        """Each model family's best candidate by inner validation, so without sight of a test."""
+        leaders: dict[str, CandidateResult] = {}
+        y = self.target.y
+        for each in sorted(self.result.candidates, key=lambda each: score(y, each.final.inner)):
+            leaders.setdefault(each.candidate.model, each)
+        return leaders
+
+    def _losses(self, result: Result) -> Floats:
+        rows, predicted, _ = result.assessed
+        predicted = predicted.argmax(axis=1) if self.classes else predicted
+        return row_losses(self.target.y[rows], predicted, self.classes)
+
+    def _against_champion(self, losses: Floats) -> Difference:
+        rows, _, folds = self.champion.assessed
+        training_rows = float(np.mean([len(each) for each in self.training]))
+        groups, reference = self.cohort.groups[rows], self._losses(self.champion)
+        return paired_difference(losses, reference, folds, groups, training_rows, self.classes)
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        return {each.name: self._against_champion(self._losses(each)) for each in self.ranked}
+
+    @cached_property
+    def baseline(self) -> Difference:
+        """Of no model at all: each training set's mean, or its commonest class."""
+        y, (rows, _, folds) = self.target.y, self.champion.assessed
+        guesses = [
+            np.bincount(y[t]).argmax() if self.classes else y[t].mean() for t in self.training
+        ]
+        return self._against_champion(row_losses(y[rows], np.take(guesses, folds), self.classes))
