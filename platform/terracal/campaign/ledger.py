@@ -24,6 +24,7 @@ from terracal.errors import InputError, suggestion
 from terracal.files import home, read_json, write_json
 
 FORMAT = 1
+_FOLDER = f"*-{'[0-9a-f]' * 12}/"  # a title and a key; a user's own folder is no campaign
 _STATES = {"FINISHED": "finished", "FAILED": "failed"}
 
 
@@ -104,7 +105,7 @@ class Entry:
 
 def entries(names: Sequence[str] = ()) -> list[Entry]:
     """The home's campaigns, latest first; or those with one of `names` as folder or title."""
-    found = [Entry(folder) for folder in (home() / "campaigns").glob("[!.]*/")]
+    found = [Entry(folder) for folder in (home() / "campaigns").glob(_FOLDER)]
     found.sort(key=lambda entry: -entry.last_active)
     if not names:
         return found

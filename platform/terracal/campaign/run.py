@@ -193,11 +193,11 @@ def run_plan(
     record = Record(plan)
     out = record.folder / "out" if out is None else Path(out).absolute()
     try:
+        output.prepare(plan, out)
         with ExitStack() as stack:
             bar = stack.enter_context(Progress(plan, progress))
             stack.enter_context(Entry(record.folder).claimed(bar.say))
             stack.enter_context(threadpool_limits(1))
-            output.prepare(plan, out)
             return _Driver(record, cluster, out, bar).run()
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

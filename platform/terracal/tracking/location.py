@@ -21,15 +21,24 @@ _LONGEST_EXPLANATION = 300
 
 
 def is_embedded() -> bool:
-    return not os.environ.get("MLFLOW_TRACKING_URI")
+    return tracking_uri() == _embedded_uri()
+
+
+def _embedded_uri() -> str:
+    return f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri()
 
 
 def shown_uri() -> str:
     return redact(tracking_uri())
+
+
+def identity() -> str:
+    """Tells one MLflow from another. The embedded one stays itself when its home is moved."""
+    return "embedded" if is_embedded() else shown_uri()
 
 
 def explain(error: BaseException) -> str:
@@ -84,6 +93,16 @@ def every(search: Callable[..., Any]) -> Iterator[Any]:
         yield from page
 
 
-def runs_tagged(mlflow: "MlflowClient", experiment_id: str, tag: str, value: str) -> list[Any]:
+def runs_tagged(
+    mlflow: "MlflowClient",
+    experiments: list[str],
+    tag: str,
+    value: str,
+    *,
+    deleted_too: bool = False,
+) -> list[Any]:
     """`value` is a key or an id, never users' text."""
-    return list(every(partial(mlflow.search_runs, [experiment_id], f"tags.`{tag}` = '{value}'")))
+    from mlflow.entities import ViewType
+
+    view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+    return list(every(partial(mlflow.search_runs, experiments, f"tags.`{tag}` = '{value}'", view)))

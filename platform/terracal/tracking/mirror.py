@@ -91,7 +91,7 @@ class Mirror:
     def _find(self, tag: str, value: str) -> dict[str, Any]:
         """Runs by key. A request that timed out can leave a second run, which is removed."""
         found: dict[str, Any] = {}
-        runs = location.runs_tagged(self._client, self.experiment_id, tag, value)
+        runs = location.runs_tagged(self._client, [self.experiment_id], tag, value)
         for run in sorted(runs, key=lambda run: (run.info.status == "RUNNING", run.info.run_id)):
             if (key := run.data.tags.get(KEY_TAG)) is None:
                 continue
@@ -146,7 +146,7 @@ class Mirror:
 
     def _note(self, status: str) -> None:
         run = {"experiment_id": self.experiment_id, "run_id": self.run_id, "status": status}
-        self._entry.write("mirrored", {"uri": location.shown_uri()} | run)
+        self._entry.write("mirrored", {"uri": location.identity()} | run)
 
     def sync_parent(self) -> None:
         run_id, folder = self.open(), self._entry.folder

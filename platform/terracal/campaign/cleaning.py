@@ -1,0 +1,154 @@
+"""Reclaims disk in a home. It removes nothing outside it, and nothing a registered model needs."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from terracal.campaign.ledger import Entry, cleaning_lock, entries
+from terracal.campaign.store import Store
+from terracal.errors import CampaignError
+from terracal.files import bytes_in, home, leftovers
+from terracal.tracking import location
+from terracal.tracking.mirror import KEY_TAG, PARENT_TAG
+
+_DEEPEST_DRAFT = 5
+
+
+@dataclass
+class _Traces:
+    """What MLflow holds of one campaign."""
+
+    runs: list[Any] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        return [*(run.info.run_id for run in self.runs), *self.models]
+
+    @property
+    def folders(self) -> list[Path]:
+        """Those of the embedded MLflow; a server keeps its own."""
+        root = home() / "artifacts"
+        places = (root / shelf / name for shelf in ("", "models") for name in self.ids)
+        return [place for place in places if place.is_dir()]
+
+
+class _Mlflow:
+    @cached_property
+    def _client(self) -> Any:
+        return location.client()
+
+    @cached_property
+    def _registered(self) -> dict[str, str]:
+        """For every model version, with an alias or without: all that it points at."""
+        found = {}
+        for version in location.every(self._client.search_model_versions):
+            stored = self._client.get_model_version_download_uri(version.name, version.version)
+            pointers = f"{version.run_id} {version.model_id} {version.source} {stored}"
+            found[f"{version.name} version {version.version}"] = f"{pointers} {unquote(pointers)}"
+        return found
+
+    def registered(self, entry: Entry, traces: _Traces) -> list[str]:
+        marks = [entry.name, *traces.ids]
+        return [name for name, text in self._registered.items() if any(m in text for m in marks)]
+
+    def traces(self, entry: Entry) -> _Traces:
+        """Deleted runs count: their files are still there, and their models may be registered."""
+        from mlflow.entities import ViewType
+
+        if not (key := entry.read("campaign").get("key")):
+            return _Traces()
+        everywhere = partial(self._client.search_experiments, ViewType.ALL)
+        experiments = [each.experiment_id for each in location.every(everywhere)]
+        tagged = partial(location.runs_tagged, self._client, experiments, deleted_too=True)
+        parents = tagged(KEY_TAG, key)
+        runs = [run for each in parents for run in (each, *tagged(PARENT_TAG, each.info.run_id))]
+        outputs = (run.outputs.model_outputs for run in runs if run.outputs)
+        return _Traces(runs, [model.model_id for models in outputs for model in models])
+
+    def forget(self, traces: _Traces) -> None:
+        from mlflow.exceptions import MlflowException
+
+        for model in traces.models:
+            try:
+                self._client.delete_logged_model(model)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+        for run in traces.runs:
+            self._client.delete_run(run.info.run_id)
+
+
+def _judge(entry: Entry, mlflow: _Mlflow) -> _Traces | str:
+    """What to remove from MLflow along with the campaign, or why the campaign stays."""
+    if (state := entry.state) == "running":
+        return "it is running"
+    mirrored = entry.read("mirrored")
+    if (uri := mirrored.get("uri")) not in (None, location.identity()):
+        return f"its models may be registered in another MLflow ({uri})"
+    try:
+        traces = mlflow.traces(entry)
+        registered = mlflow.registered(entry, traces)
+    except Exception as error:
+        message = f"Nothing was removed: the registry cannot be read. {location.explain(error)}"
+        raise CampaignError(message) from None
+    if registered:
+        return f"it holds the registered model {', '.join(registered)}"
+    if location.is_embedded():
+        return traces
+    if state == "finished" and mirrored.get("status") != "FINISHED":
+        return "the MLflow server lacks some of it; run `terracal sync` first"
+    return _Traces()
+
+
+def _unused_results(staying: list[Entry]) -> list[Path]:
+    # A running campaign may be about to use any result.
+    if any(entry.running for entry in staying):
+        return []
+    used = {key for entry in staying for key in entry.read("results").get("keys", ())}
+    store = Store()
+    return [store.path(key) for key in store.keys() if key not in used]  # noqa: SIM118
+
+
+def clean(names: Sequence[str], days: float | None, *, dry_run: bool) -> dict[str, Any]:
+    """Remove killed processes' drafts and unused results; and campaigns, if some are selected.
+
+    A campaign is selected if it has one of `names` and has been idle for `days`, as far as given.
+    """
+    mlflow, kept, going = _Mlflow(), {}, {}
+    with cleaning_lock():
+        for entry in entries(names) if names or days is not None else []:
+            if days is not None and time.time() - entry.last_active < days * 86400:
+                continue
+            if isinstance(verdict := _judge(entry, mlflow), str):
+                kept[entry.name] = verdict
+            else:
+                going[entry] = verdict
+        results = _unused_results([entry for entry in entries() if entry not in going])
+        folders = [f for entry, traces in going.items() for f in (*traces.folders, entry.folder)]
+        drafts = [d for d in leftovers(home(), _DEEPEST_DRAFT) if not {*d.parents} & {*folders}]
+        size = sum(map(bytes_in, [*drafts, *folders, *results]))
+        if not dry_run:
+            # Drafts go first, since on a full disk the database needs room even to delete.
+            for draft in drafts:
+                shutil.rmtree(draft)
+            for entry, traces in going.items():
+                for folder in traces.folders:
+                    shutil.rmtree(folder)
+                mlflow.forget(traces)
+                shutil.rmtree(entry.folder)
+            for file in results:
+                file.unlink()
+    return {
+        "dry_run": dry_run,
+        "bytes": size,
+        "campaigns": [entry.name for entry in going],
+        "results": len(results),
+        "drafts": len(drafts),
+        "kept": kept,
+    }

@@ -1,0 +1,38 @@
+import click
+
+
+@click.command()
+@click.argument("campaigns", metavar="[CAMPAIGN]...", nargs=-1)
+@click.option(
+    "--older-than",
+    "days",
+    metavar="DAYS",
+    type=click.IntRange(0),
+    help="Remove the campaigns that last ran longer ago than this.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(campaigns: tuple[str, ...], days: int | None, dry_run: bool, as_json: bool) -> None:
+    """Reclaim disk. Registered models and running campaigns are never touched.
+
+    Alone, it removes only half-written files and results that no campaign uses. Given campaigns
+    or an age, it also removes those campaigns, with their runs in the embedded MLflow.
+    """
+    from rich.filesize import decimal
+
+    from terracal.campaign.cleaning import clean
+    from terracal.files import to_json
+
+    done = clean(campaigns, days, dry_run=dry_run)
+    if as_json:
+        click.echo(to_json(done))
+        return
+    for name, reason in done["kept"].items():
+        click.echo(f"Kept {name}: {reason}")
+    for name in done["campaigns"]:
+        click.echo(f"{'Would remove' if dry_run else 'Removed'} {name}")
+    click.echo(
+        f"{'Would free' if dry_run else 'Freed'} {decimal(done['bytes'])}: "
+        f"{len(done['campaigns'])} campaigns, {done['results']} stored results, "
+        f"{done['drafts']} half-written files."
+    )
