@@ -1,7 +1,7 @@
 """A campaign's record: its runs as plain files, from which MLflow can be filled at any time.
 
     campaign.json           the parent run
-    artifacts/              the summary and tables
+    artifacts/              the summary, tables, report and figures
     runs/KEY/run.json       a child run: name, params, tags, metrics and status
     runs/KEY/steps.parquet  its metrics by iteration
     runs/KEY/model.json     its model's manifest, whose members are in the result store
@@ -21,6 +21,7 @@ from typing import Any
 import pandas as pd
 
 from terracal.campaign import tables
+from terracal.campaign.candidates import Candidate
 from terracal.campaign.cohorts import Scheme, assessment_method
 from terracal.campaign.dataset import Target, digest
 from terracal.campaign.manifests import best_iteration_manifest, manifest
@@ -30,8 +31,11 @@ from terracal.campaign.study import Failure, TargetResult
 from terracal.data import write_table
 from terracal.evaluation import scaled_to_100
 from terracal.files import file_name, home, read_json, replacing, write_json
+from terracal.report.blocks import Words
+from terracal.report.predictions import agreement
 
 FORMAT = 1
+SHORT_KEY = 12
 _SPLITS_A_FILE = 2000
 
 
@@ -45,22 +49,44 @@ def _parts(items: Iterator[Any]) -> Iterator[tuple[str, list]]:
         yield f"-{number + 1}" if number else "", part
 
 
+def _with_scores(metrics: dict[str, float]) -> dict[str, float]:
+    """Adds `score` and `inner_score`: errors that sort runs alike for numbers and for classes."""
+    scores = {}
+    for prefix in ("", "inner_"):
+        if f"{prefix}rmse" in metrics:
+            scores[f"{prefix}score"] = metrics[f"{prefix}rmse"]
+        elif f"{prefix}accuracy" in metrics:
+            scores[f"{prefix}score"] = 1 - metrics[f"{prefix}accuracy"]
+    return metrics | scores
+
+
+def _params(kind: str, candidate: Candidate, tuned: dict[str, Any]) -> dict[str, Any]:
+    params = {"kind": kind, "transform": candidate.transform, "model": candidate.model}
+    return params | {f"best.{name}": value for name, value in tuned.items()}
+
+
 @dataclass(frozen=True)
 class Record:
     plan: Plan
 
     @property
     def folder(self) -> Path:
-        return home() / "campaigns" / f"{file_name(self.plan.campaign.title)}-{self.plan.key[:12]}"
+        return (
+            home()
+            / "campaigns"
+            / f"{file_name(self.plan.campaign.title)}-{self.plan.key[:SHORT_KEY]}"
+        )
 
     def write_parent(self, status: str, metrics: dict[str, float] | None = None) -> None:
         """`status` is MLflow's word: RUNNING, FINISHED, FAILED or KILLED."""
-        path, campaign, dataset = (
-            self.folder / "campaign.json",
-            self.plan.campaign,
-            self.plan.dataset,
-        )
+        campaign, dataset = self.plan.campaign, self.plan.dataset
+        path = self.folder / "campaign.json"
+        groups = self.folder / "artifacts/groups.csv"
+        if campaign.data.group and not groups.exists():
+            write_table(pd.DataFrame({"id": dataset.table.ids, "group": dataset.groups}), groups)
         params = {
+            "campaign": self.plan.key[:SHORT_KEY],
+            "kind": "campaign",
             "targets": ", ".join(target.name for target in dataset.targets),
             "rows": len(dataset.X),
             "predictors": dataset.X.shape[1],
@@ -79,7 +105,7 @@ class Record:
             "status": status,
             "params": params,
             "tags": {f"version.{name}": number for name, number in tables.versions().items()},
-            "metrics": metrics or {},
+            "metrics": _with_scores(metrics or {}),
             "source": dataset.table.source,
         }
         write_json(run, path)
@@ -94,7 +120,8 @@ class Record:
         if folder.exists():
             yield folder, None
             return
-        run["params"] = {"target": target.name, "candidate": name} | run.get("params", {})
+        common = {"campaign": self.plan.key[:SHORT_KEY], "target": target.name, "candidate": name}
+        run["params"] = common | run["params"]
         header = {"format": FORMAT, "key": key, "name": f"{target.name}: {name}", "started": now()}
         with replacing(folder) as draft:
             write_json(
@@ -104,7 +131,7 @@ class Record:
 
     def add_failure(self, failure: Failure) -> Path:
         candidate = failure.candidate
-        params = {"transform": candidate.transform, "model": candidate.model}
+        params = _params("candidate", candidate, {})
         run = {"status": "FAILED", "params": params, "tags": {"error": failure.reason}}
         with self._run(failure.target, candidate.name, "failed", **run) as (folder, _):
             return folder
@@ -114,18 +141,21 @@ class Record:
         write_table(
             tables.assessed_predictions(self.plan, result), draft / "artifacts/predictions.csv"
         )
+        # In English, like the rest of MLflow's UI.
+        title, ids = f"{result.target.name}: {result.name}", self.plan.dataset.table.ids
+        figure = agreement(result, Words("en"), ids[result.cohort.rows], title).document(title)
+        (draft / "artifacts/predicted.svg").write_text(figure, encoding="utf-8")
         if len(result.resampling):
             write_table(result.resampling, draft / "artifacts/resampling/metrics.csv")
             steps = result.resampling.set_index("split")[list(result.main_metrics)]
             steps.add_prefix("iteration_").to_parquet(draft / "steps.parquet")
 
     def _figures(self, result: Result) -> dict[str, float]:
-        return result.figures(self.plan.campaign.resampling.goal)
+        return _with_scores(result.figures(self.plan.campaign.resampling.goal))
 
     def add_candidate(self, result: CandidateResult) -> Path:
         candidate, dataset = result.candidate, self.plan.dataset
-        params = {"transform": candidate.transform, "model": candidate.model}
-        params |= {f"best.{name}": value for name, value in result.final.params.items()}
+        params = _params("candidate", candidate, result.final.params)
         run = {"params": params, "metrics": self._figures(result)}
         with self._run(result.target, result.name, None, **run) as (folder, draft):
             if draft is None:
@@ -154,7 +184,8 @@ class Record:
                 )
             return folder
 
-    def _add_combined(
+    @contextmanager
+    def _combined_run(
         self, result: CombinedResult, **run: Any
     ) -> Iterator[tuple[Path, Path | None]]:
         members = [candidate.name for candidate in result.candidates]
@@ -167,18 +198,18 @@ class Record:
             yield folder, draft
 
     def add_ensemble(self, result: CombinedResult) -> Path:
-        params = {"transform": "ensemble", "model": result.name}
-        ((folder, _),) = self._add_combined(result, params=params, metrics=self._figures(result))
-        return folder
+        params = {"kind": "ensemble", "transform": "ensemble", "model": result.name}
+        with self._combined_run(result, params=params, metrics=self._figures(result)) as run:
+            return run[0]
 
     def add_champion(self, result: TargetResult) -> Path:
         """The headline's run, which also holds the target's splits and importance."""
         champion, cohort = result.champion, result.champion.cohort
-        params = {"transform": "champion", "model": result.champion_name}
+        params = {"kind": "champion", "transform": "champion", "model": result.champion_name}
         metrics = self._figures(champion) | champion.intervals
-        for folder, draft in self._add_combined(champion, params=params, metrics=metrics):  # noqa: B007
+        with self._combined_run(champion, params=params, metrics=metrics) as (folder, draft):
             if draft is None:
-                continue
+                return folder
             artifacts = draft / "artifacts"
             splits: list[tuple[Scheme, int]] = [
                 ("assessment", at) for at in range(len(champion.assessment))
@@ -204,21 +235,16 @@ class Record:
 
     def add_trials(self, result: CandidateResult) -> list[Path]:
         """A run for each trial of the final search, if the campaign asks for them."""
+        if not self.plan.campaign.log_trials:
+            return []
         folders = []
-        trials = (
-            tables.trials([("final", 0, result.final)]) if self.plan.campaign.log_trials else None
-        )
-        for trial in (
-            [] if trials is None else trials.query("state == 'complete'").to_dict("records")
-        ):
-            params = {"transform": result.candidate.transform, "model": result.candidate.model}
+        trials = tables.trials([("final", 0, result.final)]).query("state == 'complete'")
+        for trial in trials.to_dict("records"):
+            params = _params("trial", result.candidate, {}) | {"candidate": result.name}
             params |= {name: trial[name] for name in result.final.params if name in trial}
             name, metrics = f"{result.name} trial {trial['trial']}", {"inner_score": trial["score"]}
-            with self._run(result.target, name, None, params=params, metrics=metrics) as (
-                folder,
-                _,
-            ):
-                folders.append(folder)
+            with self._run(result.target, name, None, params=params, metrics=metrics) as run:
+                folders.append(run[0])
         return folders
 
     def add_best_iteration(self, result: TargetResult) -> Path | None:
@@ -226,11 +252,7 @@ class Record:
             return None
         figures = dict(best.figures)
         index, tuned = figures.pop("split"), figures.pop("params")
-        params = {
-            "transform": best.result.candidate.transform,
-            "model": best.result.candidate.model,
-        }
-        params |= {"iteration": index} | {f"best.{name}": value for name, value in tuned.items()}
+        params = _params("optimistic", best.result.candidate, tuned) | {"iteration": index}
         metrics = {f"optimistic_{name}": value for name, value in figures.items()}
         name = "best iteration (optimistic)"
         with self._run(result.target, name, best.model_key, params=params, metrics=metrics) as (

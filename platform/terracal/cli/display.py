@@ -1,14 +1,17 @@
 """A campaign's estimate and results, for the terminal."""
 
-import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from terracal.campaign.run import CampaignResult
+from terracal.report.numbers import number
+from terracal.tracking.ui import is_served
+
+if TYPE_CHECKING:
+    from terracal.campaign.run import CampaignResult
 
 _LEADERS = 12
 _COLUMNS = {
@@ -23,6 +26,13 @@ _COLUMNS = {
     "resampling_rmse": "resampled RMSE",
     "resampling_accuracy": "resampled accuracy",
 }
+_MEASURES = {"rmse": "RMSE", "error_rate": "The error rate"}
+_VERDICTS = {
+    "better": "clearly better",
+    "worse": "clearly worse",
+    "unclear": "cannot be told apart",
+    "same": "identical",
+}
 
 
 def _console() -> Console:
@@ -34,15 +44,7 @@ def _say(console: Console, text: str, style: str | None = None) -> None:
 
 
 def _number(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000
-        else f"{value:#.4g}"
-        if abs(value) >= 1
-        else f"{value:#.3g}"
-    )
+    return number(value, 4 if value is not None and abs(value) >= 1 else 3)
 
 
 def _table(first: str, *others: str) -> Table:
@@ -114,7 +116,7 @@ def _verdict(target: dict[str, Any]) -> list[str]:
     return lines + [f"Failed: {name}: {reason}" for name, reason in target["failed"].items()]
 
 
-def show_result(result: CampaignResult) -> None:
+def show_result(result: "CampaignResult") -> None:
     console = _console()
     for name, target in result.summary["targets"].items():
         counts = [f"{target['n']} rows"]
@@ -130,5 +132,53 @@ def show_result(result: CampaignResult) -> None:
     for note in result.summary["notes"]:
         _say(console, f"Note: {note}")
     _say(console, f"Results: {result.out}")
+    _say(console, f"Report: {(result.out / 'report.html').as_uri()}")
     if link := result.summary["ui_link"]:
-        _say(console, f"MLflow (start it with `terracal ui`): {link}")
+        _say(console, f"MLflow{'' if is_served() else ' (start it with `terracal ui`)'}: {link}")
+
+
+def _compared_target(target: dict[str, Any], labels: list[str]) -> tuple[Table, list[str]]:
+    names = [name for name in _COLUMNS if name in target["scores"][0]["assessment"]]
+    table = _table("campaign", "champion", "rows", *(_COLUMNS[name] for name in names))
+    for score in target["scores"]:
+        figures = (_number(score["assessment"].get(name)) for name in names)
+        table.add_row(labels[score["campaign"]], score["champion"], str(score["n"]), *figures)
+    lines = []
+    for pair in target["pairs"]:
+        start = f"{labels[pair['campaign']]} against {labels[pair['reference']]}"
+        if (found := pair["difference"]) is None:
+            lines.append(f"{start}: not paired, since {pair['reason']}.")
+            continue
+        lines.append(
+            f"{start}: {_VERDICTS[found['verdict']]}. {_MEASURES[found['measure']]} differs by "
+            f"{_number(found['value'])} (95% interval {_number(found['lower'])} to "
+            f"{_number(found['upper'])}, p = {number(found['p'], 2)})."
+        )
+    return table, lines
+
+
+def show_comparison(comparison: dict[str, Any]) -> None:
+    console = _console()
+    labels = [str(at) for at in range(1, len(comparison["campaigns"]) + 1)]
+    for label, campaign in zip(labels, comparison["campaigns"], strict=True):
+        _say(console, f"{label}  {campaign['name']}  {campaign['folder']}")
+    if comparison["differences"]:
+        table = _table("what differs")
+        for label in labels:
+            table.add_column(label, overflow="fold")
+        for name, values in comparison["differences"].items():
+            table.add_row(name, *map(_setting, values))
+        console.print(table)
+    else:
+        _say(console, "\nData, settings and versions are the same.\n")
+    for name, target in comparison["targets"].items():
+        table, lines = _compared_target(target, labels)
+        _say(console, name, "bold")
+        console.print(table)
+        _say(console, "".join(f"{line}\n" for line in lines))
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "default" if value is None else str(value)

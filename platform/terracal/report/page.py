@@ -106,10 +106,9 @@ def _content(
     }
 
 
-def write_report(
+def write_page(
     plan: Plan, results: list[TargetResult], summary: dict[str, Any], folder: Path
 ) -> None:
-    """Write `report.html` into `folder`, and each figure as `figures/TARGET/NAME.svg`."""
     say = Words(plan.campaign.lang)
     with replacing(folder / "figures") as figures, tempfile.TemporaryDirectory() as scratch:
         content = _content(plan, results, summary, _Layout(say, figures, Path(scratch)))

@@ -1,31 +1,109 @@
-"""MLflow's own UI over the campaigns."""
+"""MLflow's own UI over the campaigns, and links that open a campaign's runs table in it."""
 
+import errno
+import json
 import os
+import socket
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
 
+from terracal.campaign.ledger import entries
+from terracal.errors import InputError
 from terracal.tracking import location
 
+PORT_VARIABLE, DEFAULT_PORT = "TERRACAL_UI_PORT", 5000
+_HOST = "127.0.0.1"
 _NO_GENAI = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+# Without it a new browser opens MLflow's GenAI view.
+_WORKFLOW = {"workflowType": "machine_learning"}
+_BEST_FIRST = {"orderByKey": "metrics.`score`", "orderByAsc": True}
+# MLflow leaves out the columns that none of the listed runs has.
+_METRICS = ("rmse", "r2", "rpd", "accuracy", "kappa", "f1", "inner_score", "score")
+_PARAMS = ("target", "transform", "model")
 
 
-def runs_link(experiment_id: str, run_id: str) -> str:
-    """The address of a campaign's runs table."""
-    return f"http://127.0.0.1:5000/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+def is_served() -> bool:
+    """Whether the store is a tracking server, which has a UI of its own."""
+    return location.tracking_uri().startswith(("http:", "https:"))
+
+
+def _address(port: int | None) -> str:
+    if not is_served():
+        return f"http://{_HOST}:{port or os.environ.get(PORT_VARIABLE) or DEFAULT_PORT}"
+    parts = urlsplit(location.tracking_uri())
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def _save_view(experiment_id: str, run_id: str) -> None:
+    """An address can filter and sort the table, but only a saved view can choose its columns."""
+    client = location.client()
+    parent = client.get_run(run_id)
+    campaign = parent.data.params["campaign"]
+    columns = [f"metrics.`{name}`" for name in _METRICS] + [f"params.`{name}`" for name in _PARAMS]
+    state = _BEST_FIRST | {
+        "searchFilter": f"params.campaign = '{campaign}'",
+        "selectedColumns": columns,
+        "runsHiddenMode": "SHOW_ALL",
+    }
+    name = f"{parent.info.run_name} {campaign}"
+    view = {"name": name, "createdAt": parent.info.start_time, "state": json.dumps(state)}
+    client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{run_id}", json.dumps(view))
+
+
+@cache
+def _table_query(experiment_id: str, run_id: str) -> dict[str, Any]:
+    # A campaign never depends on MLflow, whose stores raise errors of many kinds.
+    with suppress(Exception):
+        _save_view(experiment_id, run_id)
+        return {"viewStateShareKey": run_id}
+    children = {"searchFilter": f"tags.`mlflow.parentRunId` = '{run_id}'"}
+    return children | _BEST_FIRST | {"orderByAsc": "true"}
+
+
+def runs_link(experiment_id: str, run_id: str, port: int | None = None) -> str:
+    """The address of a campaign's runs, unnested and best first. It holds no credential."""
+    query = urlencode(_WORKFLOW | _table_query(experiment_id, run_id), quote_via=quote)
+    return f"{_address(port)}/#/experiments/{experiment_id}/runs?{query}"
+
+
+def latest_link(port: int | None = None) -> str:
+    """To the home's latest campaign that is in this store, or else to the list of experiments."""
+    for entry in entries():
+        if (run := entry.read("mirrored")).get("uri") == location.shown_uri():
+            return runs_link(run["experiment_id"], run["run_id"], port)
+    return f"{_address(port)}/#/experiments?{urlencode(_WORKFLOW)}"
+
+
+def _require_free(port: int) -> None:
+    """MLflow would fail only after its start-up, and the link would lead to another program."""
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        busy = "is in use, perhaps by another `terracal ui`"
+        reason = busy if error.errno == errno.EADDRINUSE else "cannot be opened"
+        raise InputError(
+            f"Port {port} {reason}. Choose another with --port, or set {PORT_VARIABLE} so that "
+            "the links which campaigns print follow too."
+        ) from None
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
-    """Become MLflow's server, on loopback. A tracking server has a UI of its own."""
-    uri = location.tracking_uri()
-    if uri.startswith(("http:", "https:")):
-        announce("MLFLOW_TRACKING_URI names a server; open that address.")
+    """Announce a link, then become MLflow's server on loopback unless there is a server already."""
+    if is_served():
+        announce(latest_link())
         return
-    location.client()
-    announce(f"http://127.0.0.1:{port}")
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--workers", "1", "--no-serve-artifacts"]
+    _require_free(port)
+    location.create_embedded()
+    announce(latest_link(port))
+    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    # In the environment, since the address may hold a password and arguments are public.
     settings = {
-        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_BACKEND_STORE_URI": location.tracking_uri(),
         "MLFLOW_DEFAULT_ARTIFACT_ROOT": str(location.artifact_root()),
     }
     os.execve(sys.executable, command, os.environ | _NO_GENAI | settings)

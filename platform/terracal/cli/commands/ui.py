@@ -2,9 +2,19 @@ import click
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(1, 65535), default=5000, show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    default=5000,
+    envvar="TERRACAL_UI_PORT",
+    show_default=True,
+    show_envvar=True,
+)
 def command(port: int) -> None:
-    """Serve MLflow's UI on this machine only."""
+    """Serve MLflow's UI on this machine only, and print a link to the latest campaign.
+
+    Where MLFLOW_TRACKING_URI names a server, only the link is printed.
+    """
     from terracal.tracking.ui import serve
 
     serve(port, click.echo)

@@ -1,0 +1,21 @@
+import click
+
+
+@click.command()
+@click.argument("campaigns", metavar="CAMPAIGN...", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(campaigns: tuple[str, ...], as_json: bool) -> None:
+    """Set finished campaigns side by side: what differs, and whether it matters.
+
+    Each is an output folder, an MLflow run id, or a campaign's name, which stands for all the
+    campaigns of that name. Champions are paired with the first campaign that has the same splits.
+    """
+    from terracal.campaign.compare import compare
+    from terracal.files import to_json
+
+    comparison = compare(campaigns)
+    if as_json:
+        return click.echo(to_json(comparison))
+    from terracal.cli.display import show_comparison
+
+    return show_comparison(comparison)
