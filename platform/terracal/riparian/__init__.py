@@ -1,0 +1,1 @@
+"""A river's banks: land cover from images, its density near sites, and information flow."""

@@ -1,0 +1,110 @@
+"""Local rasters, read by window."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from terracal.data import cubes
+from terracal.data.writing import check_destination
+from terracal.errors import InputError
+from terracal.files import replacing
+
+LEGEND_TAG = "terracal_legend"
+_OTHER_DRIVERS = {
+    ".png": "PNG",
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+    ".jp2": "JP2OpenJPEG",
+    ".img": "HFA",
+}
+SUFFIXES = (".tif", ".tiff", *_OTHER_DRIVERS)
+_EXTRAS = {"maps": ["rasterio"], "segment": ["torch", "segmentation_models_pytorch", "rasterio"]}
+# GDAL would otherwise keep blocks in a twentieth of the machine's memory, in each process.
+_CACHE_BYTES = 128 * 2**20
+
+Raster = Any
+"""An open rasterio dataset."""
+
+Window = tuple[tuple[int, int], tuple[int, int]]
+"""Start and stop of the rows, then of the columns."""
+
+
+def require_extra(extra: str) -> None:
+    if missing := [module for module in _EXTRAS[extra] if find_spec(module) is None]:
+        raise InputError(
+            f"This command needs {' and '.join(missing)}. "
+            f"Install the extra: pip install 'terracal[{extra}]'"
+        )
+
+
+@contextmanager
+def open_raster(path: Path) -> Iterator[Raster]:
+    """A GeoTIFF, an ENVI or Imagine file, or a picture. No format that can name an address."""
+    import rasterio
+
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    if cubes.is_cube(path):
+        with cubes.open_raster(path) as raster:
+            yield raster
+        return
+    if (driver := _OTHER_DRIVERS.get(path.suffix.lower())) is None:
+        raise InputError(f"{path} is not a raster of a known kind: {', '.join(SUFFIXES)} or ENVI.")
+    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+        try:
+            raster = rasterio.open(path.absolute(), driver=driver)
+        except rasterio.RasterioIOError as error:
+            raise InputError(f"Cannot read {path} as a raster: {error}") from None
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), raster:
+        yield raster
+
+
+@contextmanager
+def new_geotiff(path: Path, shape: tuple[int, int], **profile: Any) -> Iterator[Raster]:
+    """A tiled, compressed GeoTIFF that replaces `path` once it is whole."""
+    import rasterio
+
+    layout = {"tiled": True, "compress": "deflate", "bigtiff": "if_safer", "sparse_ok": True}
+    with (
+        warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+        replacing(path) as draft,
+        rasterio.open(draft, "w", "GTiff", shape[1], shape[0], **layout, **profile) as raster,
+    ):
+        yield raster
+
+
+def check_geotiff_name(path: Path, inputs: Iterable[Path | None]) -> None:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(f"Cannot write {path}: the result is a GeoTIFF, so end the name in .tif.")
+    check_destination(path, inputs)
+
+
+def data_bands(raster: Raster) -> list[int]:
+    """The numbers of the bands that are not transparency."""
+    return [band for band, use in enumerate(raster.colorinterp, 1) if use.name != "alpha"]
+
+
+def read_window(raster: Raster, window: Window, step: int = 1) -> np.ma.MaskedArray:
+    """Bands × rows × columns, masked where there are no data; one pixel in each `step` across."""
+    bands = data_bands(raster)
+    shape = (len(bands), *(-((start - stop) // step) for start, stop in window))
+    try:
+        pixels = raster.read(bands, window=window, out_shape=shape, masked=True)
+    except OSError as error:
+        raise InputError(f"{raster.name} is damaged: {error.__cause__ or error}") from None
+    return np.ma.masked_invalid(pixels, copy=False) if pixels.dtype.kind == "f" else pixels
+
+
+def blocks(shape: tuple[int, int], side: int) -> list[Window]:
+    """Windows that cover a raster, row by row."""
+    rows, columns = ([(at, min(at + side, size)) for at in range(0, size, side)] for size in shape)
+    return [(down, across) for down in rows for across in columns]
+
+
+def slices(window: Window) -> tuple[slice, slice]:
+    return slice(*window[0]), slice(*window[1])
