@@ -14,9 +14,14 @@ from terracal.files import home, replacing
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-# MLflow's own defaults wait four minutes for a server that is down. They also repeat a request
-# that timed out, which can create a run twice; the mirror looks before it tries again.
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+_CLIENT_DEFAULTS = {
+    # MLflow's own wait four minutes for a server that is down. They also repeat a request that
+    # timed out, which can create a run twice; the mirror looks before it tries again.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    # Or downloads go straight to the server's object store, which a client may be unable to reach.
+    "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
+}
 _LONGEST_EXPLANATION = 300
 
 
@@ -78,7 +83,7 @@ def client() -> "MlflowClient":
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for name, value in _IMPATIENT.items():
+    for name, value in _CLIENT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     create_embedded()
     return MlflowClient(tracking_uri(), registry_uri=tracking_uri())

@@ -1,0 +1,192 @@
+"""Campaigns as real processes, which are killed, robbed of their cluster or out of disk.
+
+TERRACAL_TEST_KILLS sets how many times the driver is killed at a random moment.
+"""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from ipaddress import ip_address
+
+import psutil
+import pytest
+
+import terracal
+from terracal.tracking import location
+
+pytestmark = pytest.mark.slow
+
+KILLS = int(os.environ.get("TERRACAL_TEST_KILLS", "3"))
+LONGER = {"assessment": {"folds": 20}, "resampling": {"iterations": 20}}
+CHILDREN = 4  # two candidates, the champion and the best iteration
+
+# Every Python process notes each address that it uses, and is stopped short of any but loopback.
+WATCH = """
+import os, sys
+
+def watch(event, args):
+    if event in ("socket.bind", "socket.connect", "socket.sendto") and isinstance(args[1], tuple):
+        host = args[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = args[0]
+    else:
+        return
+    with open(os.environ["ADDRESSES"], "a") as log:
+        print(os.getpid(), host or "0.0.0.0", file=log)
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        raise PermissionError(host)
+
+sys.addaudithook(watch)
+"""
+
+
+@pytest.fixture
+def expected(lab, scheduler, session_home, monkeypatch, tables):
+    """The results of the campaign `faults` when nothing goes wrong, from another home."""
+    with monkeypatch.context() as patch:
+        patch.setenv("TERRACAL_HOME", str(session_home))
+        result = terracal.run(lab.campaign("faults", **LONGER), scheduler=scheduler, progress=False)
+    return tables(result.out)
+
+
+def start(lab, *options, **env):
+    return lab.start("run", "faults.yaml", "--out", "out", *(options or ("--workers", 2)), **env)
+
+
+def family(driver):
+    return psutil.Process(driver.pid).children(recursive=True)
+
+
+def workers(driver):
+    """The driver starts a host, which starts a fork server, which forks the workers."""
+    (host,) = psutil.Process(driver.pid).children()
+    return [worker for server in host.children() for worker in server.children()]
+
+
+def gone(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+def advance(lab, driver):
+    """Wait until one more result is stored."""
+    count = len(lab.results())
+    lab.until(lambda: len(lab.results()) > count, driver)
+
+
+def test_killed_driver_resumes(lab, expected, tables, assert_whole, scheduler):
+    chance, stored = random.Random(0), {}
+    # Each kill falls shortly after some step, so that every stage is hit on any machine.
+    stages = [
+        ".partial-*/mlflow.db",
+        "results/*/*.arrow",
+        "artifacts/models/*",
+        "campaigns/*/artifacts",
+    ]
+    for kill in range(KILLS + 1):
+        pattern = stages[0 if kill == 0 else 1 + (kill - 1) * 3 // KILLS]
+        since, driver = time.time(), start(lab, *(("--scheduler", scheduler) if kill % 2 else ()))
+
+        def reached(pattern=pattern, since=since, driver=driver, kill=kill):
+            with suppress(FileNotFoundError):
+                begun = any(f.stat().st_mtime > since for f in lab.home.glob("campaigns/*/prog*"))
+                return driver.poll() is not None or (begun and any(lab.home.glob(pattern)))
+
+        lab.until(reached)
+        time.sleep(chance.uniform(0, 1.5) if kill else 0)
+        assert driver.poll() in (None, 0), driver.output()
+        others = family(driver) if driver.poll() is None else []
+        driver.kill()
+        driver.wait()
+        print(f"kill {kill}: exit {driver.returncode} with {len(lab.results())} results")
+        if kill == 0:
+            assert not (lab.home / "mlflow.db").exists()
+            assert "interrupted" in lab.run("status")
+        lab.until(lambda others=others: gone(others))
+        assert stored.items() <= lab.results().items()
+        stored = lab.results()
+    lab.finish(start(lab, "--scheduler", scheduler))
+    assert stored.items() <= lab.results().items()
+    assert tables(lab.folder / "out") == expected
+    assert_whole("faults", CHILDREN)
+    assert not list(lab.folder.rglob(".partial-*"))
+
+
+def test_interrupt_then_lost_workers_and_scheduler(lab, expected, tables, assert_whole):
+    client = location.client()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        advance(lab, driver := start(lab))
+        others = family(driver)
+        driver.send_signal(stop)
+        told = lab.finish(driver, 130)
+        assert "resume" in told
+        assert "Traceback" not in told
+        lab.until(lambda others=others: gone(others))
+        (run,) = client.search_runs([client.get_experiment_by_name("faults").experiment_id])
+        assert run.info.status == "KILLED"
+
+    stored, driver = lab.results(), start(lab)
+    for victims in (
+        lambda: workers(driver)[:1],
+        lambda: workers(driver),
+        lambda: psutil.Process(driver.pid).children(),  # the scheduler's process
+    ):
+        advance(lab, driver)
+        for process in lab.until(victims, driver):
+            process.kill()
+    told = lab.finish(driver)
+    assert "scheduler was lost" in told
+    assert "Traceback" not in told
+    assert stored.items() <= lab.results().items()
+    assert tables(lab.folder / "out") == expected
+    assert_whole("faults", CHILDREN)
+
+
+def test_full_disk(lab, expected, tables, assert_whole, scheduler):
+    lab.home.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=30m", "tmpfs", lab.home]).returncode:
+        pytest.skip("a small disk cannot be mounted by this user")
+    try:
+        advance(lab, driver := start(lab, "--scheduler", scheduler))
+        with (lab.home / "filler").open("wb", buffering=0) as filler:
+            while driver.poll() is None:  # it takes whatever the campaign frees, too
+                with suppress(OSError):
+                    filler.write(bytes(30_000_000))
+                time.sleep(0.01)
+        told = lab.finish(driver, 1)
+        assert "The disk is full" in told
+        assert "Traceback" not in told
+        (lab.home / "filler").unlink()
+        stored = lab.results()
+        lab.finish(start(lab, "--scheduler", scheduler))
+        assert stored.items() <= lab.results().items()
+        assert tables(lab.folder / "out") == expected
+        assert_whole("faults", CHILDREN)
+    finally:
+        subprocess.run(["umount", "--lazy", lab.home], check=True)
+
+
+def test_two_campaigns_share_a_new_home_and_stay_on_loopback(lab, expected, tables, assert_whole):
+    (lab.folder / "sitecustomize.py").write_text(WATCH)
+    watched = {"PYTHONPATH": str(lab.folder), "ADDRESSES": str(lab.folder / "addresses")}
+    other = lab.start(
+        "run", lab.campaign("other", **LONGER), "--workers", 1, "--out", "o", **watched
+    )
+    for driver in (start(lab, "--workers", 1, **watched), other):
+        assert "MLflow cannot" not in lab.finish(driver)
+    assert tables(lab.folder / "out") == tables(lab.folder / "o") == expected
+    for name in ("faults", "other"):
+        assert_whole(name, CHILDREN)
+    states = json.loads(lab.run("status", "--json"))["campaigns"]
+    assert [(each["state"], each["mlflow"]) for each in states] == [("finished", "complete")] * 2
+
+    used = [line.split() for line in (lab.folder / "addresses").read_text().splitlines()]
+    assert len({pid for pid, _ in used}) >= 6  # two drivers, schedulers and workers
+    assert all(host == "localhost" or ip_address(host).is_loopback for _, host in used), used
