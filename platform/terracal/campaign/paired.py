@@ -31,11 +31,19 @@ def row_losses(observed: np.ndarray, predicted: np.ndarray, classes: bool) -> Fl
     return (observed != predicted).astype(float) if classes else np.square(predicted - observed)
 
 
-def _variance_of_mean(values: Floats, clusters: Indices) -> tuple[float, int]:
-    """With clusters as the independent units, whatever their sizes; and its degrees of freedom."""
-    totals = np.bincount(codes(clusters), values - values.mean())
-    freedom = len(totals) - 1
-    return (totals @ totals * len(totals) / freedom / len(values) ** 2 if freedom else 0.0), freedom
+def _effect(own: Floats, theirs: Floats, classes: bool) -> Floats:
+    """The difference in error, from mean losses."""
+    return own - theirs if classes else np.sqrt(own.clip(0)) - np.sqrt(theirs.clip(0))
+
+
+def _jackknife(both: Floats, clusters: Indices, classes: bool) -> tuple[float, int]:
+    """The effect's variance with clusters as independent units, and its degrees of freedom."""
+    clusters = codes(clusters)
+    if not (freedom := int(clusters.max())):
+        return 0.0, 0
+    rows_left = len(clusters) - np.bincount(clusters)
+    own, theirs = ((each.sum() - np.bincount(clusters, each)) / rows_left for each in both)
+    return freedom * float(_effect(own, theirs, classes).var()), freedom
 
 
 def paired_difference(
@@ -53,20 +61,21 @@ def paired_difference(
     so the variance is never taken as less than that between independent `groups` of rows. With one
     fold only the latter is known, and the interval is that for the one training set.
 
-    A difference of mean squares over the sum of the two RMSEs is the difference of the RMSEs.
+    s²/k is the jackknife's, which leaves out each fold in turn. That is the same for a mean over
+    equal folds, and also serves unequal folds and a difference of RMSEs. Tested as mean squares,
+    which are very skewed, an RMSE of 4 often cannot be told from one of 0.3.
     """
-    differences = losses - reference
-    if np.abs(differences).max() <= 1e-9 * reference.mean():
+    both = np.array([losses, reference])
+    own, theirs = both.mean(axis=1)
+    if np.abs(losses - reference).max() <= 1e-9 * theirs:
         return Difference(0.0, 0.0, 0.0, 1.0)
-    variance, freedom = _variance_of_mean(differences, groups)
-    between_folds, fold_freedom = _variance_of_mean(differences, folds)
+    variance, freedom = _jackknife(both, groups, classes)
+    between_folds, fold_freedom = _jackknife(both, folds, classes)
     if fold_freedom:
         variance = max(variance, between_folds * (1 + len(losses) / training_rows))
         freedom = fold_freedom
-    unit = 1.0 if classes else math.sqrt(losses.mean()) + math.sqrt(reference.mean())
-    value, error = float(differences.mean()) / unit, math.sqrt(variance) / unit
-    if not freedom:
-        return Difference(value, math.nan, math.nan, math.nan)
+    effect = float(_effect(own, theirs, classes))
+    error = math.sqrt(variance) if freedom else math.nan
     margin = float(stdtrit(freedom, 0.975)) * error
-    p = 2 * float(stdtr(freedom, -abs(value) / error)) if error else 0.0
-    return Difference(value, value - margin, value + margin, p)
+    p = 2 * float(stdtr(freedom, -abs(effect) / error)) if error else float(effect == 0)
+    return Difference(effect, effect - margin, effect + margin, p)

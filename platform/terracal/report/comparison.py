@@ -8,7 +8,7 @@ import pandas as pd
 from terracal.campaign.results import Result
 from terracal.report import charts
 from terracal.report.blocks import Block
-from terracal.report.numbers import number, settings
+from terracal.report.numbers import cell, number
 from terracal.report.plot import Axis, Plot
 from terracal.report.subject import Subject
 from terracal.report.svg import BLUE, GREEN, GREY, ORANGE, PAGE
@@ -52,12 +52,22 @@ def _leaderboard_row(subject: Subject, result: Result) -> dict[str, object]:
     }
 
 
+def _chosen(result: Result) -> str:
+    """The parameters that the final search varied."""
+    tried = result.final.trials
+    return ", ".join(
+        f"{name}={cell(value)}"
+        for name, value in result.final.params.items()
+        if any(other != value for other in tried.get(name, ()))
+    )
+
+
 def _differences(subject: Subject) -> Iterator[Block]:
     say = subject.say
     differences = dict(sorted(subject.differences.items(), key=lambda item: item[1].value))
     drawn = dict(list(differences.items())[:MOST_DRAWN])
     measure = say.term("error_rate" if subject.classes else "rmse")
-    ends = [(each.value, each.lower, each.upper) for each in drawn.values()]
+    ends = np.array([(each.value, each.lower, each.upper) for each in drawn.values()])
     present = {each.verdict for each in drawn.values()}
     plot = Plot(
         Axis.around(say("text.difference_axis", metric=measure), ends, 0, ticks=9),
@@ -84,7 +94,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     say, result = subject.say, subject.result
     yield _heat_map(subject)
     finals = [each for each in subject.ranked if each in result.candidates]
-    rows = [{"candidate": each.name, "settings": settings(each.final.params)} for each in finals]
+    rows = [{"candidate": each.name, "settings": _chosen(each)} for each in finals]
     yield say.table("settings", rows, result.champion_name)
     rows = [_leaderboard_row(subject, each) for each in subject.ranked]
     yield say.table("leaderboard", rows, result.champion_name)

@@ -19,12 +19,3 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def cell(value: object) -> str:
     return number(value) if value is None or isinstance(value, float) else str(value)
-
-
-def settings(params: dict[str, object]) -> str:
-    """Tuned parameters in a line, without those that are switched off."""
-    return ", ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in params.items()
-        if value not in (None, False, "none")
-    )

@@ -7,6 +7,7 @@ from typing import Any
 from terracal.campaign.candidates import Candidate
 from terracal.campaign.cohorts import assessment_method
 from terracal.campaign.plan import Plan
+from terracal.campaign.results import Result
 from terracal.report.blocks import Block, Words
 from terracal.report.numbers import number
 from terracal.report.subject import Subject
@@ -34,7 +35,11 @@ def _members(subject: Subject) -> str:
         return say("verdict.single", count=len(subject.ranked))
     heaviest = sorted(members.items(), key=lambda item: -item[1]["weight"])[:_NAMED]
     names = _listed(say, (f"{name} ({own['weight']:.0%})" for name, own in heaviest))
-    return say("verdict.ensemble", count=len(members), names=names)
+    single = next(iter(subject.family_leaders.values()))
+    figure = f"{say.term(subject.metric)} {number(single.metrics[subject.metric])}"
+    return say(
+        "verdict.ensemble", count=len(members), names=names, single=single.name, figure=figure
+    )
 
 
 def _useful(subject: Subject) -> str:
@@ -61,12 +66,14 @@ def _lead(subject: Subject) -> str:
     return answer
 
 
-def _flattery(subject: Subject) -> str:
+def _flattery(subject: Subject, candidate: Result) -> str:
+    """Against the same candidate's assessment, so that only the way of scoring differs."""
     say, best = subject.say, subject.summary["optimistic"]
-    shown, assessed = best[subject.metric], subject.champion.metrics[subject.metric]
+    shown, assessed = best[subject.metric], candidate.metrics[subject.metric]
     figures = _listed(say, (f"{say.term(m)} {number(best[m])}" for m in subject.metrics))
     key = "verdict.best_of" if best["iterations"] > 1 else "verdict.one_split"
     answer = say(key, count=best["iterations"], candidate=best["candidate"], figures=figures)
+    answer += say("verdict.assessed", metric=say.term(subject.metric), value=number(assessed))
     if subject.classes and shown > assessed:
         return answer + say("verdict.flatters_accuracy", points=f"{100 * (shown - assessed):.1f}")
     if not subject.classes and shown < assessed:
@@ -88,8 +95,8 @@ def verdict(subject: Subject) -> Verdict:
     findings = [(say("verdict.ask_useful"), _useful(subject))]
     if len(subject.ranked) > 1:
         findings.append((say("verdict.ask_lead"), _lead(subject)))
-    if subject.summary["optimistic"]:
-        findings.append((say("verdict.ask_papers"), _flattery(subject)))
+    if best := subject.result.optimistic:
+        findings.append((say("verdict.ask_papers"), _flattery(subject, best.result)))
     if failures := subject.result.failures:
         names = _listed(say, (each.candidate.name for each in failures[:_NAMED]))
         answer = say("verdict.failed", count=len(failures), names=names)

@@ -26,15 +26,16 @@ def _ranking(subject: Subject) -> str:
 
 def _distributions(subject: Subject, best: BestIteration) -> Iterator[Block]:
     say, metric, goal = subject.say, subject.metric, subject.plan.campaign.resampling.goal
-    assessed, label = subject.champion.metrics[metric], say.term(metric)
-    legend = {say.term("best_split"): ORANGE, say.term("assessed_champion"): GREEN}
-    marks = (best.figures[metric], assessed)
+    label = say.term(metric)
+    legend = {say.term("best_split"): ORANGE, say.term("assessed_candidate"): GREEN}
+    marks = (best.figures[metric], best.result.metrics[metric])
     values = best.result.resampling[metric].to_numpy()
     plot = charts.histogram(values, label, say.term("splits"), *marks, legend=legend)
     for value, colour in zip(marks, legend.values(), strict=True):
         plot.rule(x=value, colour=colour)
     yield say.figure("iterations", plot.drawing(), candidate=best.result.name, count=len(values))
 
+    assessed = subject.champion.metrics[metric]
     resampled = [each for each in subject.ranked if len(each.resampling)][:MOST_DRAWN]
     boxes = np.array(
         [each.resampling[metric].quantile([0.05, 0.25, 0.5, 0.75, 0.95]) for each in resampled]
@@ -44,7 +45,7 @@ def _distributions(subject: Subject, best: BestIteration) -> Iterator[Block]:
         Axis.around(label, boxes, bests, assessed, ticks=5),
         Axis.of_names([each.name for each in resampled], downwards=True),
         height=max(250, charts.ROW * len(resampled)),
-        legend=legend,
+        legend={say.term("best_split"): ORANGE, say.term("assessed_champion"): GREEN},
     )
     half = min(0.3, 0.04 * len(resampled))
     for at, (low, first, median, third, high) in enumerate(boxes):

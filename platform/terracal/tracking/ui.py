@@ -22,7 +22,7 @@ _NO_GENAI = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GA
 _WORKFLOW = {"workflowType": "machine_learning"}
 _BEST_FIRST = {"orderByKey": "metrics.`score`", "orderByAsc": True}
 # MLflow leaves out the columns that none of the listed runs has.
-_METRICS = ("rmse", "r2", "rpd", "accuracy", "kappa", "f1", "inner_score", "score")
+_METRICS = ("rmse", "r2", "rpd", "accuracy", "kappa", "f1")
 _PARAMS = ("target", "transform", "model")
 
 
@@ -47,6 +47,7 @@ def _save_view(experiment_id: str, run_id: str) -> None:
     state = _BEST_FIRST | {
         "searchFilter": f"params.campaign = '{campaign}'",
         "selectedColumns": columns,
+        "columnWidths": {"tags.`mlflow.runName`": 270} | dict.fromkeys(columns, 100),
         "runsHiddenMode": "SHOW_ALL",
     }
     name = f"{parent.info.run_name} {campaign}"
@@ -73,7 +74,7 @@ def runs_link(experiment_id: str, run_id: str, port: int | None = None) -> str:
 def latest_link(port: int | None = None) -> str:
     """To the home's latest campaign that is in this store, or else to the list of experiments."""
     for entry in entries():
-        if (run := entry.read("mirrored")).get("uri") == location.shown_uri():
+        if (run := entry.read("mirrored")).get("uri") == location.identity():
             return runs_link(run["experiment_id"], run["run_id"], port)
     return f"{_address(port)}/#/experiments?{urlencode(_WORKFLOW)}"
 

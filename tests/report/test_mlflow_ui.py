@@ -1,0 +1,134 @@
+"""The campaigns as MLflow holds them, and its real UI in headless Chromium."""
+
+import socket
+import subprocess
+import sys
+import time
+from urllib.parse import unquote
+
+import pytest
+from click.testing import CliRunner
+
+from terracal.cli import main
+from terracal.tracking import location
+from terracal.tracking.ui import PORT_VARIABLE, runs_link
+
+
+def runs_of(result, condition):
+    client = location.client()
+    parent = client.get_run(result.summary["run_id"])
+    within = f"params.campaign = '{parent.data.params['campaign']}' and {condition}"
+    return client.search_runs([parent.info.experiment_id], within, order_by=["metrics.score"])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def test_runs_filter_and_sort_alike_and_link_to_their_data_and_model(spectral):
+    board = spectral.leaderboard.query("target == '=1+1' and candidate != 'entropy'")
+    runs = runs_of(spectral, "params.target = '=1+1' and params.kind = 'candidate'")
+    assert [run.info.run_name for run in runs] == [f"=1+1: {name}" for name in board["candidate"]]
+    assert [run.data.metrics["score"] for run in runs] == pytest.approx(list(board["rmse"]))
+    client = location.client()
+    model = client.get_logged_model(runs[0].outputs.model_outputs[0].model_id)
+    (rmse,) = (metric for metric in model.metrics if metric.key == "rmse")
+    assert rmse.dataset_digest == spectral.summary["data"]["digest"]
+    logged = {file.path for file in client.list_artifacts(spectral.summary["run_id"])}
+    assert logged >= {"report.html", "figures"}
+
+
+def test_trials_are_runs_when_asked_for(classified, spectral):
+    (candidate,) = classified.targets[0].candidates
+    scores = [score for score in candidate.final.trials["score"] if score is not None]
+    runs = runs_of(classified, "params.kind = 'trial' and params.candidate = 'standard/svm'")
+    assert sorted(run.data.metrics["inner_score"] for run in runs) == sorted(scores)
+    assert all(float(run.data.params["c"]) > 0 for run in runs)
+    assert not runs_of(spectral, "params.kind = 'trial'")
+
+
+def test_a_link_to_a_server_has_no_credential_and_survives_its_absence(monkeypatch):
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:p%40ss@127.0.0.1:{port}/ml/?token=abc")
+    link = runs_link("7", "f00")
+    assert link.startswith(f"http://127.0.0.1:{port}/ml/#/experiments/7/runs?")
+    assert "tags.`mlflow.parentRunId` = 'f00'" in unquote(link)
+    assert "token" not in link
+    printed = CliRunner().invoke(main, ["ui"])
+    assert printed.stdout.startswith(f"http://127.0.0.1:{port}/ml/#/experiments?")
+
+
+def test_a_busy_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = CliRunner().invoke(main, ["ui"], env={PORT_VARIABLE: str(port)})
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert f"Port {port} is in use" in result.stderr
+
+
+@pytest.fixture
+def served(run, spectral, monkeypatch):
+    """The link that `terracal ui` prints, once it answers."""
+    monkeypatch.setenv(PORT_VARIABLE, str(port := free_port()))
+    latest = run(spectral.plan.dataset.table, **spectral.summary["campaign"])
+    command = [sys.executable, "-m", "terracal", "ui"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = server.stdout.readline().strip()
+            assert link == latest.summary["ui_link"]
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if server.poll() is not None or not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.2)
+            yield link
+        finally:
+            server.terminate()
+
+
+@pytest.mark.slow
+def test_filter_compare_and_open_a_figure_and_the_report(browser, served):
+    page, own = browser.new_page(viewport={"width": 1366, "height": 900}), served.partition("#")[0]
+    page.set_default_timeout(90_000)
+    page.route(lambda url: not url.startswith((own, "blob:", "data:")), lambda route: route.abort())
+
+    def run_link(name):
+        return page.get_by_role("link", name=name, exact=True).first
+
+    page.goto(served)
+    run_link("=1+1: champion").wait_for()
+    page.get_by_role("columnheader", name="rmse").wait_for()
+
+    page.get_by_test_id("search-box").fill("params.transform = 'snv' and params.kind = 'candidate'")
+    page.get_by_test_id("search-box").press("Enter")
+    run_link("=1+1: raw/pls").wait_for(state="detached")
+    assert page.get_by_role("link", name="/pls").all_inner_texts() == [
+        "=1+1: snv/pls",
+        "Cd (µg/g): snv/pls",
+    ]
+
+    page.goto("about:blank")
+    page.goto(served)
+    for name in ("=1+1: snv/pls", "=1+1: raw/pls"):
+        page.get_by_role("row").filter(has=run_link(name)).get_by_role("checkbox").first.check()
+    page.get_by_role("button", name="Compare", exact=True).click()
+    page.get_by_text("Comparing 2 Runs").wait_for()
+    transforms = page.get_by_role("row").filter(has=page.get_by_text("transform", exact=True))
+    assert sorted(transforms.first.inner_text().split()) == ["raw", "snv", "transform"]
+
+    page.go_back()
+    run_link("=1+1: snv/pls").click()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("predicted.svg").first.click()
+    figure = page.get_by_alt_text("predicted.svg")
+    assert figure.evaluate("image => image.decode().then(() => image.naturalWidth)") > 250
+
+    page.get_by_role("tab", name="Overview").click()
+    page.get_by_role("link", name="<b>x</b> 土壤").last.click()
+    page.get_by_role("heading", name="<b>x</b> 土壤").wait_for()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("report.html").first.click()
+    report = page.frame_locator("iframe")
+    report.get_by_role("button", name="=1+1").click()
+    assert "=1+1" in report.locator(".verdict:visible h2").inner_text()
