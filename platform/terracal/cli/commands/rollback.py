@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from terracal.cli.commands.retrain import campaign_argument
+
+
+@click.command()
+@campaign_argument
+@click.option("--target", help="Only this target. [default: all that were promoted last]")
+@click.option("--to", type=click.IntRange(1), metavar="VERSION", help="Go to this version.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(campaign: Path, target: str | None, to: int | None, as_json: bool) -> None:
+    """Undo the last promotion."""
+    from terracal.files import to_json
+    from terracal.serving.retraining import rollback
+
+    summary = rollback(campaign, target=target, to=to)
+    if as_json:
+        click.echo(to_json(summary))
+        return
+    for name, each in summary["targets"].items():
+        click.echo(
+            f"{name}: the champion of {each['model']} is now version {each['champion_version']}, "
+            f"in place of {each['undone_version']}."
+        )

@@ -1,0 +1,172 @@
+"""One round of retraining: run the campaign, judge each target's challenger, record the outcome."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from terracal.campaign.cluster import Cluster
+from terracal.campaign.plan import Plan, make_plan
+from terracal.campaign.run import CampaignResult, run_plan
+from terracal.campaign.source import load_campaign
+from terracal.campaign.study import TargetResult
+from terracal.data import Table, write_table
+from terracal.errors import CampaignError, InputError
+from terracal.files import file_name, home, replacing, write_json
+from terracal.serving.retraining import lineage
+from terracal.serving.retraining.comparison import Comparison, compare
+from terracal.serving.retraining.lineage import Lineage
+from terracal.serving.retraining.verdict import Verdict, kept
+from terracal.tracking.registry import CHAMPION, Registry, reachable
+
+FORMAT = 1
+_DECISION_FILE = "decision.json"
+_DECISIONS = ("promoted", "kept", "unchanged")
+
+
+@contextmanager
+def registry_turn(campaign: str) -> Iterator[Registry]:
+    """The registry, once no other process of this home is changing this campaign's models."""
+    with FileLock(home() / "locks" / f"registry-{file_name(campaign)}.lock"), reachable():
+        yield Registry()
+
+
+def _outcome(registry: Registry, name: str, decided: Mapping[str, Any]) -> dict[str, Any]:
+    champion = registry.champion(name)
+    where = {"model": name, "model_uri": f"models:/{name}@{CHAMPION}"}
+    return {**decided, **where, "champion_version": champion and champion.number}
+
+
+def _without_training(
+    registry: Registry, name: str, fingerprint: str, force: bool
+) -> dict[str, Any] | None:
+    """The outcome for data that was judged before. Completes what a crash left half done."""
+    standing = []
+    for version in registry.versions(name):
+        if "decision" in version.tags and "settled" not in version.tags:
+            if not registry.finish(version):
+                continue
+            promoted = version.tags["decision"] == "promoted"
+            if version.tags["data"] == fingerprint and (promoted or not force):
+                decided = registry.read(version, _DECISION_FILE) | {"version": version.number}
+                return _outcome(registry, name, decided)
+        if version.tags.get("settled") != "overtaken":
+            standing.append(version)
+    champion = registry.champion(name)
+    if force or champion is None:
+        return None
+    for version in reversed(standing):
+        relevant = champion.number in (version.number, version.against) or version is standing[-1]
+        if relevant and version.tags.get("data") == fingerprint:
+            reason = f"The data is that of version {version.number}."
+            return _outcome(registry, name, asdict(Verdict("unchanged", "unchanged", reason)))
+    return None
+
+
+def _metrics(figures: Mapping[str, Any]) -> dict[str, float]:
+    return {
+        f"{section}_{name}": float(value)
+        for section, values in figures.items()
+        for name, value in values.items()
+        if isinstance(value, int | float)
+    }
+
+
+def _challenge(
+    registry: Registry, result: CampaignResult, own: TargetResult, rows: Lineage, force: bool
+) -> dict[str, Any]:
+    plan, target = result.plan, own.target
+    title, model_uri = plan.campaign.title, result.summary["targets"][target.name]["model_uri"]
+    if not model_uri.startswith("models:/"):
+        raise CampaignError(
+            "The campaign finished, but its model did not reach MLflow, so nothing was decided. "
+            "Run the command again when MLflow is back; finished tasks are kept."
+        )
+    champion = registry.champion(registry.name_for(title, target.name))
+    rows = rows.assessed(own.champion)
+    try:
+        comparison = compare(registry, champion, plan, target, rows)
+    except InputError as error:
+        if not force:
+            raise
+        comparison = Comparison(kept("incomparable", str(error)))
+    verdict = comparison.verdict
+    if force and verdict.decision == "kept":
+        verdict = Verdict("promoted", "forced", f"Forced, against this finding: {verdict.reason}")
+    against = champion and champion.number
+    decided = {"format": FORMAT, **asdict(verdict), "against": against, **comparison.figures}
+    folder = result.out / "retraining" / file_name(target.name)
+    with replacing(folder) as draft:
+        write_json(decided, draft / _DECISION_FILE)
+        write_json(rows.to_json(), draft / lineage.FILE)
+        if comparison.drift:
+            write_table(comparison.drift.rows, draft / "drift.csv")
+            comparison.drift.draw(draft / "control-chart.png")
+    tags = asdict(verdict) | {"against": against, "data": rows.fingerprint, "round": plan.key}
+    metrics = _metrics(comparison.figures)
+    version = registry.register(title, target.name, model_uri, tags, metrics, folder)
+    if not registry.finish(version):
+        raise CampaignError(
+            f"The champion of {version.name} changed during the comparison, and was left alone. "
+            "Run the command again."
+        )
+    return _outcome(
+        registry, version.name, decided | {"version": version.number, "files": str(folder)}
+    )
+
+
+def _plan(campaign: str | Path | Mapping[str, Any], data: Any) -> Plan:
+    # The name finds the champion, so it must not follow a data file that is given in its place.
+    if isinstance(data, str | Path):
+        title = load_campaign(campaign)[0].title
+        return make_plan(campaign, {"name": title, "data": {"path": Path(data)}})
+    return make_plan(campaign, data=data)
+
+
+def retrain(
+    campaign: str | Path | Mapping[str, Any],
+    *,
+    data: str | Path | pd.DataFrame | Table | None = None,
+    out: str | Path | None = None,
+    cluster: Cluster | None = None,
+    force: bool = False,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Retrain if the data has changed, and decide for each target whether to promote.
+
+    Returns what `terracal retrain --json` prints. `data` stands in for `data.path`, and `force`
+    promotes whatever the comparison finds.
+    """
+    plan = _plan(campaign, data)
+    title, targets = plan.campaign.title, plan.dataset.targets
+    rows = {target.name: Lineage.of(plan, target) for target in targets}
+
+    def known(registry: Registry, target: str) -> dict[str, Any]:
+        name = registry.name_for(title, target)
+        return _without_training(registry, name, rows[target].fingerprint, force) or {}
+
+    with registry_turn(title) as registry:
+        outcomes = {target: known(registry, target) for target in rows}
+    result = None
+    if not all(outcomes.values()):
+        # Outside the turn, so that a rollback need not wait for the campaign.
+        result = run_plan(plan, cluster or Cluster(), out, progress=progress)
+        with registry_turn(title) as registry:
+            for own in result.targets:
+                target = own.target.name
+                outcomes[target] = (
+                    outcomes[target]
+                    or known(registry, target)
+                    or _challenge(registry, result, own, rows[target], force)
+                )
+    return {
+        "name": title,
+        "decision": min((each["decision"] for each in outcomes.values()), key=_DECISIONS.index),
+        "targets": outcomes,
+        "run_id": result and result.summary["run_id"],
+        "out": result and str(result.out),
+    }

@@ -1,0 +1,191 @@
+"""MLflow's model registry: a registered model for each campaign and target.
+
+A version is registered with its decision in one write. Only then is an alias moved, and last the
+version is marked settled, so a crash at any point leaves a state that `finish` can complete.
+"""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from terracal.errors import CampaignError, InputError
+from terracal.files import read_json
+from terracal.tracking import location
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+_PREFIX = "terracal."
+
+
+def model_name(campaign: str, target: str) -> str:
+    """A name that can stand in a `models:/` URI and in a search filter as it is."""
+    return "-".join(re.sub(r"[^\w-]+", "_", part).strip("_")[:100] for part in (campaign, target))
+
+
+def _mark(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _prefixed(tags: Mapping[str, object]) -> dict[str, str]:
+    return {_PREFIX + name: str(value) for name, value in tags.items() if value is not None}
+
+
+def _own(tags: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix(_PREFIX): v for name, v in tags.items() if name.startswith(_PREFIX)}
+
+
+@contextmanager
+def reachable() -> Iterator[None]:
+    """Turn MLflow's failures into one message. Theirs may hold the server's password."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        detail = re.sub(r"//[^/\s]*@", "//", error.message)[:300]
+        raise CampaignError(f"MLflow's registry failed; run the command again. {detail}") from None
+
+
+@dataclass(frozen=True)
+class Version:
+    """`tags` holds terracal's own, and is empty for a version that was registered by hand."""
+
+    name: str
+    number: int
+    run_id: str | None
+    created: int
+    tags: dict[str, str]
+
+    @classmethod
+    def of(cls, entity: Any) -> "Version":
+        number, tags = int(entity.version), _own(entity.tags)
+        return cls(entity.name, number, entity.run_id, entity.creation_timestamp, tags)
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}/{self.number}"
+
+    @property
+    def against(self) -> int | None:
+        """The version that was champion when this one was judged."""
+        return int(self.tags["against"]) if "against" in self.tags else None
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._client = location.client()
+
+    def _model(self, name: str) -> Any:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self._client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def names(self, campaign: str) -> dict[str, str]:
+        """A campaign's registered models, by target."""
+        query = f"tags.`{_PREFIX}campaign_mark` = '{_mark(campaign)}'"
+        models = self._client.search_registered_models(query, max_results=1000)
+        return {_own(model.tags)["target"]: model.name for model in models}
+
+    def name_for(self, campaign: str, target: str) -> str:
+        """The registered model's name, unless another campaign or target has it."""
+        name = model_name(campaign, target)
+        owner = _own(model.tags) if (model := self._model(name)) else {}
+        if owner and (owner["campaign"], owner["target"]) != (campaign, target):
+            raise InputError(
+                f"The registered model {name} belongs to '{owner['target']}' of the campaign "
+                f"'{owner['campaign']}'. Rename this campaign or its column '{target}'."
+            )
+        return name
+
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first."""
+        found: list[Version] = []
+        token = None
+        while True:
+            page = self._client.search_model_versions(f"name = '{name}'", page_token=token)
+            found += map(Version.of, page)
+            if not (token := page.token):
+                return sorted(found, key=lambda version: version.number)
+
+    def champion(self, name: str) -> Version | None:
+        model = self._model(name)
+        if model is None or CHAMPION not in model.aliases:
+            return None
+        return Version.of(self._client.get_model_version(name, str(model.aliases[CHAMPION])))
+
+    def point(self, alias: str, version: Version) -> None:
+        self._client.set_registered_model_alias(version.name, alias, str(version.number))
+
+    def tag(self, version: Version, **tags: object) -> None:
+        for name, value in _prefixed(tags).items():
+            self._client.set_model_version_tag(version.name, str(version.number), name, value)
+
+    def read(self, version: Version, file: str) -> Any:
+        """A JSON file of the version's evidence."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_json(Path(self._client.download_artifacts(version.run_id, file, scratch)))
+
+    def _log_evidence(
+        self, experiment: str, title: str, tags: dict[str, str], metrics: dict, folder: Path
+    ) -> str:
+        from mlflow.entities import Metric
+
+        client, key = self._client, _mark(repr((title, tags)))
+        left_by_crash = client.search_runs([experiment], f"tags.`{_PREFIX}retraining` = '{key}'")
+        tags = tags | _prefixed({"retraining": key})
+        run = (left_by_crash or [client.create_run(experiment, None, tags, title)])[0].info
+        client.log_artifacts(run.run_id, str(folder))
+        logged = [Metric(name, value, run.start_time, 0) for name, value in metrics.items()]
+        client.log_batch(run.run_id, logged, synchronous=True)
+        client.set_terminated(run.run_id)
+        return run.run_id
+
+    def register(
+        self,
+        campaign: str,
+        target: str,
+        model_uri: str,
+        tags: Mapping[str, object],
+        metrics: dict[str, float],
+        evidence: Path,
+    ) -> Version:
+        """Add a logged model as a version, whose run holds the `evidence` folder and `metrics`."""
+        client, name = self._client, self.name_for(campaign, target)
+        if self._model(name) is None:
+            owner = {"campaign": campaign, "campaign_mark": _mark(campaign), "target": target}
+            client.create_registered_model(name, _prefixed(owner))
+        logged = client.get_logged_model(model_uri.removeprefix("models:/"))
+        own = _prefixed({**tags, "model_uri": model_uri})
+        run_id = self._log_evidence(
+            logged.experiment_id, f"{target}: retraining", own, metrics, evidence
+        )
+        # Given a models:/ source, MLflow would look it up in its global store rather than ours.
+        entity = client.create_model_version(
+            name,
+            logged.artifact_location,
+            run_id,
+            own,
+            description=str(tags["reason"]),
+            model_id=logged.model_id,
+        )
+        return Version.of(entity)
+
+    def finish(self, version: Version) -> bool:
+        """Carry out a version's decision, unless the champion has changed since it was made."""
+        champion = self.champion(version.name)
+        stands = (champion and champion.number) in (version.against, version.number)
+        if stands:
+            self.point(CHALLENGER, version)
+            if version.tags["decision"] == "promoted":
+                self.point(CHAMPION, version)
+        self.tag(version, settled="done" if stands else "overtaken")
+        return stands
