@@ -1,0 +1,98 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from terracal.cli.campaigns import cluster_options
+from terracal.cli.reading import reading_options
+from terracal.errors import InputError
+
+_PATH = click.Path(path_type=Path)
+
+
+def _rates(_context: click.Context, _option: click.Parameter, typed: str | None) -> Any:
+    try:
+        return typed and [int(part.strip().removesuffix("%")) for part in typed.split(",")]
+    except ValueError:
+        raise click.BadParameter("give whole percentages, such as 10,30,50") from None
+
+
+def _show(column: str, outcome: dict[str, Any]) -> None:
+    import pandas as pd
+
+    def show(table: pd.DataFrame) -> None:
+        click.echo(table.to_string(float_format="{:.4g}".format, index_names=False) + "\n")
+
+    click.echo(
+        f"\n{column}: RMSE by missing rate, over {outcome['masks']} masks of "
+        f"{outcome['study_rows']:,} known values\n"
+    )
+    errors = pd.DataFrame(outcome["study"]).pivot(
+        index="method", columns="missing_percent", values="rmse"
+    )
+    show(errors.loc[errors.mean(axis=1).sort_values().index].add_suffix("%"))
+    kinds = {kind: outcome["distributions"][kind] for kind in ("observed", "filled")}
+    show(pd.DataFrame({kind: each for kind, each in kinds.items() if each}).T.astype({"n": int}))
+    assessed = outcome["assessment"]
+    click.echo(
+        f"Filled {outcome['filled']:,} cells with {outcome['winner']}; "
+        f"{outcome['out_of_domain']:,} of their rows are out of domain.\n"
+        f"On unseen samples: RMSE {assessed['rmse']:.4g}, MAE {assessed['mae']:.4g}, "
+        f"R² {assessed['r2']:.3f}; the mean's RMSE is {outcome['mean_rmse']:.4g}."
+    )
+    for note in outcome["notes"]:
+        click.echo(f"Note: {note}")
+    click.echo(f"Results: {outcome['results']}")
+
+
+@click.command()
+@click.argument("source", metavar="TABLE|CAMPAIGN.yaml", type=_PATH)
+@click.option("--column", "columns", multiple=True, help="A column to fill; may be repeated.")
+@click.option("--out", type=_PATH, required=True, help="The filled table.")
+@click.option("--features", metavar="A,B", help="The predictors. [default: the other numbers]")
+@click.option("--data", "samples", type=_PATH, help="A table in place of the campaign file's.")
+@click.option("--labels", type=_PATH, help="A laboratory sheet to join on id.")
+@click.option("--id", help="The id column.")
+@click.option("--group", help="A column whose rows are masked together.")
+@click.option(
+    "--rates", metavar="10,20", callback=_rates, help="Percent masked. [default: 10 to 70]"
+)
+@click.option("--repeats", type=int, help="Masks at each rate. [default: 5]")
+@click.option("--study-rows", type=int, help="The most rows that the study uses. [default: 500]")
+@click.option("--add-residual", is_flag=True, help="Add a random error, to keep the spread.")
+@click.option("--seed", type=int, help="Of the masks and the searches. [default: 0]")
+@click.option("--results", type=_PATH, help="Folder for the study, the report and the model.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@cluster_options
+@reading_options
+def command(source: Path, out: Path, as_json: bool, options: Any, **given: Any) -> None:
+    """Fill a column's gaps with the model that best restores its known values."""
+    from terracal.campaign.source import load_campaign
+    from terracal.data import check_output, write_table
+    from terracal.files import to_json
+    from terracal.soil import impute
+
+    given = {name: value for name, value in given.items() if value not in (None, (), "")}
+    if "features" in given:
+        given["features"] = [name.strip() for name in given["features"].split(",")]
+    inputs = [source, given.get("samples"), given.get("labels")]
+    if source.suffix.lower() in (".yaml", ".yml"):
+        given["campaign"] = source
+        stated = {"path": given.get("samples"), "targets": given.get("columns")}
+        data = load_campaign(source, {"data": {k: v for k, v in stated.items() if v}})[0].data
+        inputs += [data.path, data.labels]
+    elif "samples" in given:
+        raise InputError(f"--data goes with a campaign file, and {source} does not end in .yaml.")
+    elif "columns" not in given:
+        raise InputError(f"Say which column of {source} to fill, with --column.")
+    else:
+        given["samples"] = source
+    check_output(out, inputs)
+    imputation = impute(**given, **options.model_dump(exclude_unset=True))
+    write_table(imputation.table, out)
+    if as_json:
+        click.echo(to_json(imputation.summary | {"files": {"table": str(out)}}))
+        return
+    for column, outcome in imputation.summary["columns"].items():
+        _show(column, outcome)
+    click.echo(f"Wrote {out}")

@@ -1,0 +1,43 @@
+"""The paper's figure of error against missing rate, and filled beside observed values."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from terracal.campaign.selection import CHAMPION
+from terracal.soil.imputation.filling import Filling
+from terracal.soil.imputation.masking import MEAN, WITH_RESIDUAL
+
+_PANELS = {"mae": "MAE", "rmse": "RMSE", "r2": "R²"}
+_STYLES: dict[str, dict] = {
+    CHAMPION: {"color": "black", "linewidth": 2.2},
+    MEAN: {"color": "0.5", "linestyle": "--"},
+}
+
+
+def draw(scores: pd.DataFrame, filling: Filling, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    *panels, values = figure.subplots(2, 2).flat
+    for axes, (metric, title) in zip(panels, _PANELS.items(), strict=True):
+        for method, own in scores.groupby("method", sort=False):
+            style = _STYLES.get(method, {"linestyle": ":" if WITH_RESIDUAL in method else "-"})
+            axes.plot(own["missing_percent"], own[metric], marker=".", label=method, **style)
+        axes.set(xlabel="Missing rate (%)", ylabel=title, xticks=scores["missing_percent"].unique())
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False
+    )
+    edges = np.histogram_bin_edges(filling.known, 25)
+    values.hist(filling.known, edges, density=True, color="0.8", label="observed")
+    if len(filled := filling.cells["value"]):
+        label = f"filled by {filling.winner}"
+        values.hist(filled, edges, density=True, histtype="step", color="black", label=label)
+    values.set_xlabel(filling.column, parse_math=False)
+    values.set_ylabel("Density")
+    values.legend(frameon=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(path, dpi=110)

@@ -1,0 +1,147 @@
+"""The study of Zhang and Cao: hide known values at several rates, and restore them.
+
+The paper tunes each method on the hidden values themselves. Here they take no part in any choice.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from terracal.arrays import Floats, generator
+from terracal.campaign import work
+from terracal.campaign.candidates import Candidate
+from terracal.campaign.cluster import Cluster
+from terracal.campaign.cohorts import Cohort
+from terracal.campaign.plan import Plan
+from terracal.campaign.progress import Progress
+from terracal.campaign.runner import Job, Runner
+from terracal.campaign.selection import CHAMPION, choose
+from terracal.campaign.store import Store
+from terracal.ensembles import cross_fitted
+from terracal.errors import CampaignError
+from terracal.evaluation import regression_metrics
+from terracal.files import home, to_json
+from terracal.soil.imputation.plans import Study
+
+MEAN = "mean"
+WITH_RESIDUAL = " with residual"
+
+# A candidate with its stored result on each mask.
+Tuned = list[tuple[Candidate, list[dict]]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    scores: pd.DataFrame  # a row a missing rate and method
+    restored: pd.DataFrame  # a row a hidden value and method
+    parameters: pd.DataFrame  # what each mask's search chose
+    notes: list[str]
+
+
+def distribution_distance(values: Floats, others: Floats) -> float:
+    """Kolmogorov and Smirnov's D: 0 for equal distributions, and 1 for ones that do not meet."""
+    both = np.r_[values, others]
+    first, second = (
+        np.sort(each).searchsorted(both, "right") / len(each) for each in (values, others)
+    )
+    return float(np.abs(first - second).max())
+
+
+def _tune(plan: Plan, cluster: Cluster, progress: bool, notes: list[str]) -> list[Tuned]:
+    """By cohort. A candidate that fails on one mask is left out at that rate."""
+    store, ((target, candidates),) = Store(home() / "results"), plan.candidates.items()
+    workload = work.Workload(plan.dataset.X, plan.dataset.wavelengths, plan.cohorts)
+    with closing(Runner(workload, store, cluster)) as runner, Progress(plan, progress) as bar:
+        for job in runner.run([Job(work.tune, task.keys, (task,)) for task in plan.tasks]):
+            bar.advance(job.args[0])
+    keys = defaultdict(list)
+    for task in plan.tasks:
+        keys[task.cohort, task.candidate.name].append(task.keys[target])
+    tuned: list[Tuned] = [[] for _ in plan.cohorts]
+    for number, own in enumerate(tuned):
+        for candidate in candidates:
+            stored = keys[number, candidate.name]
+            if failures := [runner.failures[key] for key in stored if key in runner.failures]:
+                notes.append(
+                    f"{candidate.name} is left out at a rate where it failed: {failures[0]}"
+                )
+            else:
+                own.append((candidate, [row for key in stored for row in store.rows(key)]))
+    return tuned
+
+
+def _restore(plan: Plan, cohort: Cohort, tuned: Tuned, mask: int) -> dict[str, Floats]:
+    """Each method's values for one mask's hidden rows."""
+    split = cohort.split("resampling", mask)
+    known = cohort.targets[0].y[split.train]
+    inner = {candidate.name: rows[mask]["inner"] for candidate, rows in tuned}
+    values = {candidate.name: rows[mask]["test"] for candidate, rows in tuned}
+    members_inner, members = np.array(list(inner.values())), np.array(list(values.values()))
+    for name, ensemble in plan.ensembles.items() if len(tuned) > 1 else ():
+        inner[name] = cross_fitted(ensemble, members_inner, known, split.folds)
+        values[name] = ensemble.fit(members_inner, known).predict(members)
+    values[CHAMPION] = values[choose(inner, known, cohort.groups[split.train])]
+    for candidate, rows in tuned:
+        if candidate.model == "mlr":
+            freedom = max(1, len(known) - plan.dataset.X.shape[1] - 1)
+            sigma = np.sqrt(np.square(rows[mask]["fitted"] - known).sum() / freedom)
+            noise = generator(split.seed, "residual").normal(0, sigma, len(split.test))
+            values[candidate.name + WITH_RESIDUAL] = values[candidate.name] + noise
+    values[MEAN] = np.full(len(split.test), known.mean())
+    return {name: each.clip(known.min(), known.max()) for name, each in values.items()}
+
+
+def _restored(plan: Plan, rate: int, cohort: Cohort, tuned: Tuned) -> Iterator[pd.DataFrame]:
+    for mask in range(len(cohort.schemes["resampling"])) if tuned else ():
+        hidden = cohort.sides("resampling", mask)[1]
+        rows = {
+            "missing_percent": rate,
+            "mask": mask,
+            "id": plan.dataset.table.ids[cohort.rows[hidden]],
+            "observed": cohort.targets[0].y[hidden],
+        }
+        wide = pd.DataFrame(rows | _restore(plan, cohort, tuned, mask))
+        yield wide.melt(list(rows), var_name="method", value_name="filled")
+
+
+def _score(rows: pd.DataFrame) -> pd.Series:
+    """Pooled over the masks of one rate."""
+    observed, filled = rows["observed"].to_numpy(), rows["filled"].to_numpy()
+    pooled = regression_metrics(observed, filled)
+    by_mask = np.square(rows["filled"] - observed).groupby(rows["mask"]).mean() ** 0.5
+    return pd.Series(
+        {name: pooled[name] for name in ("mae", "rmse", "r2", "r2_pearson")}
+        | {
+            "rmse_sd": by_mask.std(),
+            "spread": filled.std() / (observed.std() or np.nan),
+            "ks_distance": distribution_distance(filled, observed),
+        }
+    )
+
+
+def carry_out(study: Study, cluster: Cluster, progress: bool) -> Findings:
+    plan, notes = study.plan, list(study.notes)
+    by_rate = list(
+        zip(study.rates, plan.cohorts, _tune(plan, cluster, progress, notes), strict=True)
+    )
+    with threadpool_limits(1):
+        parts = [part for each in by_rate for part in _restored(plan, *each)]
+    if not parts:
+        raise CampaignError(f"Every candidate failed on the masks. {notes[-1]}")
+    restored = pd.concat(parts, ignore_index=True)
+    scores = restored.groupby(["missing_percent", "method"], sort=False).apply(_score)
+    parameters = pd.DataFrame(
+        [
+            (rate, row["split"], candidate.name, to_json(row["params"], indent=None))
+            for rate, _, tuned in by_rate
+            for candidate, rows in tuned
+            for row in rows
+        ],
+        columns=["missing_percent", "mask", "method", "parameters"],
+    )
+    return Findings(scores.reset_index(), restored, parameters, list(dict.fromkeys(notes)))

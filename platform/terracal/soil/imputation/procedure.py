@@ -1,0 +1,155 @@
+"""From a table with gaps to the same table without."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from terracal.campaign.cluster import Cluster
+from terracal.campaign.dataset import FEWEST_SAMPLES, read_data
+from terracal.campaign.plan import Plan
+from terracal.campaign.run import run_plan
+from terracal.campaign.source import load_campaign
+from terracal.data import Table, table_from_frame
+from terracal.errors import InputError
+from terracal.files import file_name
+from terracal.soil.imputation import marks
+from terracal.soil.imputation.filling import Filling, fill
+from terracal.soil.imputation.masking import carry_out
+from terracal.soil.imputation.plans import Planner, Study
+from terracal.soil.imputation.recording import StudyRecord
+
+RATES = (10, 20, 30, 40, 50, 60, 70)
+STUDY_ROWS = 500
+_MOST_MASKED_VALUES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Imputation:
+    table: pd.DataFrame  # the input, filled and marked
+    study: pd.DataFrame  # a row for each column, missing rate and method
+    summary: dict[str, Any]  # what `--json` prints
+
+
+def _check(rates: Sequence[int], repeats: int | None, study_rows: int) -> None:
+    if not rates or any(rate not in range(1, 100) for rate in rates):
+        raise InputError(f"Missing rates are whole percentages from 1 to 99, not {list(rates)}.")
+    if repeats is not None and repeats < 1:
+        raise InputError(f"There must be at least 1 repeat, not {repeats}.")
+    if study_rows < FEWEST_SAMPLES:
+        raise InputError(f"The study needs at least {FEWEST_SAMPLES} rows, not {study_rows}.")
+
+
+def _check_size(study: Study) -> None:
+    repeats, rows = study.plan.campaign.resampling.iterations, len(study.plan.dataset.X)
+    if (masked := repeats * rows * sum(study.rates) // 100) > _MOST_MASKED_VALUES:
+        raise InputError(
+            f"The study would mask {masked:,} values, and the limit is {_MOST_MASKED_VALUES:,}. "
+            "Give fewer repeats, rates or study rows."
+        )
+
+
+def _numeric_columns(table: Table, typed: Sequence[str], classes: Sequence[str]) -> list[str]:
+    columns = list(dict.fromkeys(map(table.name, typed)))
+    for column in columns:
+        filled = np.flatnonzero(table.text(column) != "")
+        if len(filled) and (not table.is_numeric(column) or column in map(table.name, classes)):
+            raise InputError(
+                f"{table.place(filled[0], column)}: the column holds classes or text, and only "
+                "numbers are imputed. Predict classes with `terracal run` and `terracal predict`."
+            )
+    return columns
+
+
+def _impute_column(
+    table: Table,
+    plan: Plan,
+    study: Study,
+    out: Path | None,
+    cluster: Cluster,
+    *,
+    add_residual: bool,
+    progress: bool,
+) -> tuple[Filling, dict[str, Any]]:
+    result = run_plan(plan, cluster, out, progress=progress)
+    filling = fill(result, table, add_residual)
+    findings = carry_out(study, cluster, progress)
+    trouble = StudyRecord(plan).keep(study, findings, filling, result.out)
+    target = result.summary["targets"][filling.column]
+    return filling, {
+        "known": len(filling.known),
+        "filled": len(filling.cells),
+        "out_of_domain": int(filling.cells["out_of_domain"].sum()),
+        "predictors": list(plan.dataset.features),
+        "winner": filling.winner,
+        "beats_mean": filling.winner == target["champion"],
+        **{name: target[name] for name in ("champion", "members", "assessment", "model_uri")},
+        "mean_rmse": filling.mean_rmse,
+        "study_rows": len(study.plan.dataset.X),
+        "masks": study.plan.campaign.resampling.iterations,
+        "study": findings.scores.to_dict("records"),
+        "distributions": filling.distributions(),
+        "notes": [*result.summary["notes"], *findings.notes, *filling.notes, *trouble],
+        "run_id": result.summary["run_id"],
+        "results": str(result.out),
+    }
+
+
+def impute(
+    samples: str | Path | pd.DataFrame | None = None,
+    columns: str | Sequence[str] | None = None,
+    *,
+    campaign: str | Path | Mapping[str, Any] | None = None,
+    rates: Sequence[int] = RATES,
+    repeats: int | None = None,
+    study_rows: int = STUDY_ROWS,
+    add_residual: bool = False,
+    seed: int | None = None,
+    results: str | Path | None = None,
+    cluster: Cluster | None = None,
+    progress: bool = True,
+    **data: Any,
+) -> Imputation:
+    """Fill the gaps in `columns`, and measure how well that works on values that are known.
+
+    `campaign` may set the models and anything else; `samples`, `columns` and `data` (such as
+    `features` and `group`) replace the settings under its `data`. `rates` are percentages. Each
+    column is learned from measured cells alone, never from another column's filled ones.
+    """
+    _check(rates, repeats, study_rows)
+    if samples is not None:
+        data["path"] = "table" if isinstance(samples, pd.DataFrame) else Path(samples)
+    if columns is not None:
+        data["targets"] = columns if isinstance(columns, str) else list(columns)
+    overrides = {"data": data} | ({} if seed is None else {"seed": seed})
+    settings = load_campaign(campaign or {}, overrides)[0]
+    if isinstance(samples, pd.DataFrame):
+        read = table_from_frame(samples, id_column=settings.data.id, options=settings.data)
+    else:
+        read = read_data(settings.data)
+    names = _numeric_columns(read, settings.data.targets, settings.data.classes)
+    table, planner = marks.as_measured(read, names), Planner(campaign or {}, overrides, settings)
+    plans = {name: planner.filling(table, name) for name in names}
+    steps = sorted(set(map(int, rates)))
+    studies = {name: planner.study(plans[name], steps, repeats, study_rows) for name in names}
+    for name, study in studies.items():
+        _check_size(study)
+        for feature in plans[name].dataset.features:
+            table.numbers(feature)  # a typo beside a gap is refused now rather than at the end
+
+    frame, outcomes = marks.as_typed(read), {}
+    if isinstance(samples, pd.DataFrame) and len(samples) == len(read) and {*names} <= {*samples}:
+        frame = samples.copy()
+    with (cluster or Cluster()).shared() as shared:
+        for name in names:
+            out = None if results is None else Path(results, file_name(name))
+            options = {"add_residual": add_residual, "progress": progress}
+            filling, outcomes[name] = _impute_column(
+                table, plans[name], studies[name], out, shared, **options
+            )
+            marks.insert(frame, filling, read.decimal(name))
+    scores = [{"column": name} | row for name in names for row in outcomes[name]["study"]]
+    return Imputation(frame, pd.DataFrame(scores), {"rows": len(frame), "columns": outcomes})

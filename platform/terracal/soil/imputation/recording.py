@@ -1,0 +1,70 @@
+"""The study as child runs of the campaign that fills the column, and so in MLflow."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from terracal.campaign.dataset import digest
+from terracal.campaign.record import Record
+from terracal.campaign.store import Store
+from terracal.data import write_table
+from terracal.files import home, replacing, write_json
+from terracal.soil.imputation.figure import draw
+from terracal.soil.imputation.filling import Filling
+from terracal.soil.imputation.masking import Findings
+from terracal.soil.imputation.plans import Study
+from terracal.tracking.mirror import Mirror
+
+
+class StudyRecord(Record):
+    def add_methods(self, study: Study, scores: pd.DataFrame) -> Iterator[Path]:
+        """A run for each method, whose metrics step through the missing rates."""
+        target = self.plan.dataset.targets[0]
+        for method, own in scores.groupby("method", sort=False):
+            steps = own.drop(columns="method").set_index("missing_percent").add_prefix("masked_")
+            content = digest(study.plan.key, steps.to_numpy())
+            run = {"params": {"transform": "masks", "model": method}}
+            with self._run(target, f"masks, {method}", content, **run) as (folder, draft):
+                if draft is not None:
+                    steps.to_parquet(draft / "steps.parquet")
+            yield folder
+
+    def add_study(self, study: Study, findings: Findings, filling: Filling) -> Path:
+        """The run with the study's tables and figure."""
+        params = {
+            "missing_percent": ", ".join(map(str, study.rates)),
+            "masks": study.plan.campaign.resampling.iterations,
+            "study_rows": len(study.plan.dataset.X),
+            "winner": filling.winner,
+        }
+        run = {"params": params, "metrics": {"filled": len(filling.cells)}}
+        content = digest(study.plan.key, findings.notes, filling.cells["value"].to_numpy())
+        target = self.plan.dataset.targets[0]
+        with self._run(target, "imputation", content, **run) as (folder, draft):
+            if draft is not None:
+                artifacts = draft / "artifacts"
+                write_table(findings.scores, artifacts / "study.csv")
+                write_table(findings.restored, artifacts / "masked.csv")
+                write_table(findings.parameters, artifacts / "parameters.csv")
+                write_json(filling.distributions(), artifacts / "distributions.json")
+                draw(findings.scores, filling, artifacts / "study.png")
+        return folder
+
+    def keep(self, study: Study, findings: Findings, filling: Filling, out: Path) -> list[str]:
+        """Record the study, copy its files to `out`, and mirror it. Returns notes."""
+        folders = [
+            *self.add_methods(study, findings.scores),
+            self.add_study(study, findings, filling),
+        ]
+        for file in (folders[-1] / "artifacts").iterdir():
+            with replacing(out / file.name) as draft:
+                shutil.copy(file, draft)
+        mirror = Mirror(self.folder, Store(home() / "results"))
+        try:
+            for folder in folders:
+                mirror.sync_child(folder)
+        except Exception:  # MLflow is only a mirror
+            return ["The study did not reach MLflow, but nothing is lost. Run `terracal sync`."]
+        return []
