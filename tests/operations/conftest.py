@@ -68,7 +68,7 @@ class Lab:
         return {file.name: file.stat().st_ino for file in self.home.glob("results/*/*.arrow")}
 
     def until(self, condition, process=None):
-        deadline = time.monotonic() + 240
+        deadline = time.monotonic() + 150
         while not (value := condition()):
             assert process is None or process.poll() is None, process.output()
             assert time.monotonic() < deadline, "gave up waiting"

@@ -3,6 +3,7 @@
 # Run it in new network, host name and process namespaces, as test_deployments.py does.
 set -euo pipefail
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, Slurm's name look-ups fail
 hostname localhost
 mkdir state spool
 head -c 64 /dev/urandom | install -m 600 /dev/stdin munge.key

@@ -76,7 +76,7 @@ def stack():
 
 
 def test_campaign_on_the_stack_outlives_each_service(stack, lab, tables, assert_whole, monkeypatch):
-    campaign = lab.campaign("stack", assessment={"folds": 30})
+    campaign = lab.campaign("stack", assessment={"folds": 30}, importance=False)
     driver = lab.start("run", campaign, "--out", "out", *stack.options)
     lab.until(lambda: lab.results() and any(lab.home.glob("campaigns/*/mirrored.json")), driver)
     for service in ("worker", "mlflow"):
@@ -126,6 +126,7 @@ def test_campaign_on_the_stack_outlives_each_service(stack, lab, tables, assert_
 def test_stack_stays_on_loopback_and_wants_credentials(stack, tmp_path):
     from distributed import Client, Security
 
+    stack("up")  # whatever an earlier test left stopped
     sockets = [each for process in stack.processes() for each in process.net_connections()]
     assert sum(each.status == "LISTEN" for each in sockets) >= 11
     ends = {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
@@ -204,7 +205,7 @@ def test_kubernetes_file(tmp_path):
     need("kubernetes-validate")
     objects = list(YAML().load_all(DEPLOY / "kubernetes.yaml"))
     told = call("kubernetes-validate", "--strict", DEPLOY / "kubernetes.yaml")
-    assert told.count("Validated resource") == len(objects)
+    assert told.count("passed for resource") == len(objects)
     (job,) = [each["spec"]["jobTemplate"] for each in objects if each["kind"] == "CronJob"]
     assert_accepted(job["spec"]["template"]["spec"]["containers"][0]["args"][1:], tmp_path)
 

@@ -21,7 +21,7 @@ from terracal.tracking import location
 pytestmark = pytest.mark.slow
 
 KILLS = int(os.environ.get("TERRACAL_TEST_KILLS", "3"))
-LONGER = {"assessment": {"folds": 20}, "resampling": {"iterations": 20}}
+LONGER = {"assessment": {"folds": 40}, "resampling": {"iterations": 20}, "importance": False}
 CHILDREN = 4  # two candidates, the champion and the best iteration
 
 # Every Python process notes each address that it uses, and is stopped short of any but loopback.

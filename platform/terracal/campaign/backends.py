@@ -1,5 +1,6 @@
 """The three ways to a Dask client. Each is a context manager that cleans up what it started."""
 
+import logging
 import os
 import pickle
 import subprocess
@@ -34,6 +35,8 @@ def _client(address: str, security: Any) -> "Client":
     from distributed import Client
     from distributed.versions import VersionMismatchWarning
 
+    # Its warnings are of lost workers and schedulers, which the runner deals with and explains.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     # The runner has a stricter check of its own.
     with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
         return Client(address, security=security, timeout=10, set_as_default=False)

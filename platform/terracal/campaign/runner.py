@@ -3,8 +3,10 @@
 import heapq
 import time
 import warnings
+from asyncio import run_coroutine_threadsafe
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -19,7 +21,7 @@ from terracal.campaign.work import Results, Workload
 from terracal.credentials import redact
 from terracal.errors import CampaignError, InputError
 
-_JOBS_A_THREAD, _FEWEST_IN_FLIGHT, MOST_IN_FLIGHT = 4, 32, 5000
+_JOBS_A_THREAD, MOST_IN_FLIGHT = 4, 5000
 _SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER = 2.0, 60
 # A lost scheduler gets this long to come back, and may be lost this often with no job finished.
 SECONDS_TO_RETURN, _MOST_LOSSES = 60, 3
@@ -48,10 +50,11 @@ class _Session:
         self._client, self._workload, self._say = client, workload, say
         self._data: Any = None
         self._finished: SimpleQueue[Any] = SimpleQueue()
+        self._fetching: Future[dict[Any, Results | None]] | None = None
         self._scheduler: str | None = None
         self._looked, self._idle_looks = 0.0, 0
         self.running: dict[Any, int] = {}
-        self.limit, self.checked = _FEWEST_IN_FLIGHT, False
+        self.threads, self.checked = 0, False
 
     def check_workers(self) -> None:
         for worker, found in self._client.run(remote.installed, on_error="return").items():
@@ -72,9 +75,8 @@ class _Session:
         if self._scheduler not in (None, state["id"]):
             raise _SchedulerLost
         self._scheduler, self._looked = state["id"], time.monotonic()
-        threads = state["total_threads"]
-        self.limit = min(MOST_IN_FLIGHT, max(_FEWEST_IN_FLIGHT, _JOBS_A_THREAD * threads))
-        self._idle_looks = 0 if threads else self._idle_looks + 1
+        self.threads = state["total_threads"]
+        self._idle_looks = 0 if self.threads else self._idle_looks + 1
         if self._idle_looks == 3:
             self._say("The cluster has no workers. Waiting for one to join.")
 
@@ -99,30 +101,46 @@ class _Session:
             self.running[future] = position
             future.add_done_callback(self._finished.put)
 
-    def collect(self) -> dict[int, Results | None]:
-        """All that has finished, after a short wait for it. None where workers kept dying."""
+    def _fetch(self, first: Any) -> None:
+        """In the background, since a result that went with its worker must be computed again."""
         from distributed import KilledWorker
 
-        if time.monotonic() - self._looked > _SECONDS_BETWEEN_LOOKS:
-            self._look()
-        try:
-            futures = [self._finished.get(timeout=_SECONDS_BETWEEN_LOOKS)]
-        except Empty:
-            return {}
-        futures += [self._finished.get() for _ in range(self._finished.qsize())]
-        failed = [future for future in futures if future.status == "error"]
-        for error in (future.exception() for future in failed):
+        futures = [first, *(self._finished.get() for _ in range(self._finished.qsize()))]
+        for error in (future.exception() for future in futures if future.status == "error"):
             if isinstance(error, InputError):
                 raise error
             if not isinstance(error, KilledWorker):
                 message = f"A worker failed: {type(error).__name__}: {error}. {_RESUME}"
                 raise CampaignError(redact(message)) from error
         done = [future for future in futures if future.status != "error"]
-        try:
-            results = dict(zip(done, self._client.gather(done), strict=True))
-        except KilledWorker:  # a result went with its worker, and could not be made again
-            results = {}
-        return {self.running.pop(future): results.get(future) for future in futures}
+
+        async def fetched() -> dict[Any, Results | None]:
+            results: dict[Any, Results | None] = dict.fromkeys(futures)
+            with suppress(KilledWorker):
+                values = await self._client.gather(done, asynchronous=True)
+                results |= zip(done, values, strict=True)
+            return results
+
+        self._fetching = run_coroutine_threadsafe(fetched(), self._client.loop.asyncio_loop)
+
+    def collect(self) -> dict[int, Results | None]:
+        """All that has finished, after a short wait for it. None where workers kept dying."""
+        if time.monotonic() - self._looked > _SECONDS_BETWEEN_LOOKS:
+            self._look()
+        if self._fetching is None:
+            with suppress(Empty):
+                self._fetch(self._finished.get(timeout=_SECONDS_BETWEEN_LOOKS))
+        if self._fetching is None or not wait([self._fetching], _SECONDS_BETWEEN_LOOKS).done:
+            return {}
+        results, self._fetching = self._fetching.result(), None
+        return {self.running.pop(future): result for future, result in results.items()}
+
+    def close(self) -> None:
+        """A cluster that lives on must not go on working for nobody."""
+        if self._fetching is not None:
+            self._fetching.cancel()
+        for future in self.running:
+            future.release()
 
 
 @dataclass
@@ -136,6 +154,7 @@ class Runner:
     failures: dict[str, str] = field(default_factory=dict)  # by key; never stored, so retried
     keys: set[str] = field(default_factory=set)  # of every job that it was given
     computed: int = 0
+    fewest_in_flight: int = 32
 
     def __post_init__(self) -> None:
         self._connection = self.cluster.held or Connection(self.cluster)
@@ -143,11 +162,13 @@ class Runner:
         self._writers = ThreadPoolExecutor(_WRITERS)
         self._losses = 0
 
-    def close(self) -> None:
+    def _end_session(self) -> None:
         if self._session is not None:
-            for future in self._session.running:
-                future.release()  # a cluster that lives on must not go on working for nobody
+            self._session.close()
         self._session = None
+
+    def close(self) -> None:
+        self._end_session()
         self._writers.shutdown()
         if self.cluster.held is None:
             self._connection.close()
@@ -177,7 +198,7 @@ class Runner:
             raise _SchedulerLost from error
 
     def _note_loss(self) -> None:
-        self._session = None
+        self._end_session()
         self._connection.close()
         self._losses += 1
         if self._losses > _MOST_LOSSES:
@@ -225,7 +246,8 @@ class Runner:
         """Yield each position in the heap `waiting` as it ends, and whether its workers died."""
         in_flight: set[int] = set()
         while waiting or in_flight:
-            limit = self._session.limit if self._session else _FEWEST_IN_FLIGHT
+            threads = self._session.threads if self._session else 0
+            limit = min(MOST_IN_FLIGHT, max(self.fewest_in_flight, _JOBS_A_THREAD * threads))
             batch: dict[int, Job] = {}
             # Topping up a quarter at a time shares the cost of a message among many jobs.
             room = limit - len(in_flight) if len(in_flight) <= limit * 3 // 4 else 0
