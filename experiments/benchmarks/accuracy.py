@@ -43,6 +43,5 @@ if __name__ == "__main__":
             print(f"| {name} | {target} | {ours:.4g} | {plain:.4g} | {versus} |", flush=True)
             ratios += [ours / best] if best and assessment is FOLDS else []
     if ratios:
-        print(
-            f"\nLimeSoDa: geometric mean {np.exp(np.log(ratios).mean()):.3f}, worst {max(ratios):.3f}"
-        )
+        mean = np.exp(np.log(ratios).mean())
+        print(f"\nLimeSoDa: geometric mean {mean:.3f}, worst {max(ratios):.3f}")

@@ -227,7 +227,8 @@ def test_wavelength_ranges_and_excluded_ids():
 
 def test_the_command_gives_gasolines_published_error(shared_data, scheduler, tmp_path):
     (tmp_path / "c.yaml").write_text(
-        "data: {path: none.csv, targets: [none]}\ntransforms: [raw]\nmodels: {pls: {components: 3}}\n"
+        "data: {path: none.csv, targets: [none]}\ntransforms: [raw]\n"
+        "models: {pls: {components: 3}}\n"
         "assessment: {column: train, test: 0}\nresampling: none\n"
     )
     data = shared_data / "spectra/gasoline/gasoline.csv"

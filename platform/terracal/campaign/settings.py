@@ -66,7 +66,7 @@ class DataSettings(ReadOptions):
     id: Text | None = None
     targets: Names = Field(min_length=1)
     classes: Names = Field([])  # targets whose numbers are class codes
-    features: Names | None = Field(None, min_length=1)
+    features: Names | None = Field(default=None, min_length=1)
     group: Text | None = None
     wavelengths: tuple[float, float] | None = None
     exclude_wavelengths: Annotated[
@@ -78,16 +78,16 @@ class DataSettings(ReadOptions):
 
 
 class Inner(_Section):
-    folds: int = Field(10, ge=2, le=1000)
+    folds: int = Field(default=10, ge=2, le=1000)
 
 
 class Resampling(_Section):
     method: Literal["rmks", "ks", "spxy", "random", "kfold", "none"] = "rmks"
-    iterations: int = Field(100, ge=1, le=MOST_ITERATIONS)
-    train: float = Field(0.7, gt=0, lt=1)
-    mutation: float = Field(0.1, ge=0, le=1)
-    folds: int = Field(5, ge=2, le=1000)
-    goal: dict[str, float] | None = Field(None, min_length=1, max_length=1)
+    iterations: int = Field(default=100, ge=1, le=MOST_ITERATIONS)
+    train: float = Field(default=0.7, gt=0, lt=1)
+    mutation: float = Field(default=0.1, ge=0, le=1)
+    folds: int = Field(default=5, ge=2, le=1000)
+    goal: dict[str, float] | None = Field(default=None, min_length=1, max_length=1)
 
     @model_validator(mode="after")
     def _only_what_applies(self) -> Self:
@@ -106,7 +106,7 @@ class Resampling(_Section):
 
 class Assessment(_Section):
     method: Literal["random", "spatial", "time"] | None = None  # None follows the data
-    folds: int = Field(5, ge=2, le=1000)
+    folds: int = Field(default=5, ge=2, le=1000)
     column: Text | None = None
     test: Text | None = None
 
@@ -124,19 +124,19 @@ class Campaign(_Section):
 
     name: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
     data: DataSettings
-    transforms: Chains | None = Field(None, min_length=1, max_length=1000)
-    models: NamedOptions | None = Field(None, min_length=1)
+    transforms: Chains | None = Field(default=None, min_length=1, max_length=1000)
+    models: NamedOptions | None = Field(default=None, min_length=1)
     ensembles: NamedOptions | None = None
     target_transforms: (
         Annotated[list[Literal["none", "sqrt", "log"]], BeforeValidator(_listed)] | None
-    ) = Field(None, min_length=1)
+    ) = Field(default=None, min_length=1)
     inner: Inner = Inner()
     resampling: Resampling = Resampling()
     assessment: Assessment = Assessment()
     importance: bool = True
     log_trials: bool = False  # the final searches' trials as MLflow runs of their own
     lang: Literal["en", "zh"] = "en"  # of the report
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
 
     @field_validator("resampling", mode="before")
     @classmethod

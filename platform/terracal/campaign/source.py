@@ -55,7 +55,7 @@ def _note_lines(node: Node, key: Key, lines: dict[Key, int]) -> None:
             if isinstance(value, ScalarNode):  # so that `models: [pls]` is found as `models.pls`
                 lines[*key, value.value] = lines[*key, at]
             _note_lines(value, (*key, at), lines)
-    elif key[:2] in _KEPT_AS_TYPED and not node.tag.endswith(":null"):
+    elif key[:2] in _KEPT_AS_TYPED and not str(node.tag).endswith(":null"):
         node.tag = "tag:yaml.org,2002:str"
 
 

@@ -57,7 +57,7 @@ def confidence_intervals(
             rows, np.bincount(random.integers(size, size=size), minlength=size)[groups]
         )
         draws.append(metrics(observed[drawn], predicted[drawn]))
-    intervals = {}
+    intervals: dict[str, float] = {}
     for name in ("accuracy", "kappa", "f1") if predicted.ndim == 2 else ("rmse", "r2", "rpd"):
         values = [draw[name] for draw in draws if not np.isnan(draw[name])]
         lower, upper = np.quantile(values or [np.nan], [0.025, 0.975])

@@ -75,31 +75,32 @@ def _try_costs(problem: Problem, params: Params, costs: Sequence[float]) -> list
     return [problem.record(trial, row) for trial, row in zip(trials, inner, strict=True)]
 
 
-def _grid_search(problem: Problem) -> None:
+def _grid_search(problem: Problem, params: Params) -> None:
     """The chlorophyll paper's search: every fourth point, then all points around the best."""
-    costs = grid(problem.space["c"] or _PAPER_RANGE, _FINE_STEP)
+    costs = sorted(grid(problem.space["c"] or _PAPER_RANGE, _FINE_STEP))
     widths = grid(problem.space["g"] or _PAPER_RANGE, _FINE_STEP)
-    for params in problem.settings("c", "g"):
-        scores = np.full((1 if params["kernel"] == "linear" else len(widths), len(costs)), np.inf)
+    scores = np.full((1 if params["kernel"] == "linear" else len(widths), len(costs)), np.inf)
 
-        def visit(
-            rows: slice, columns: slice, params: Params = params, scores: Floats = scores
-        ) -> None:
-            for row in range(len(scores))[rows]:
-                new = [at for at in range(len(costs))[columns] if np.isinf(scores[row, at])]
-                if new:
-                    trial = {"g": widths[row]} | params
-                    scores[row, new] = _try_costs(problem, trial, [costs[at] for at in new])
+    def visit(rows: slice, columns: slice) -> None:
+        for row in range(len(scores))[rows]:
+            if new := [at for at in range(len(costs))[columns] if np.isinf(scores[row, at])]:
+                trial = {"g": widths[row]} | params
+                scores[row, new] = _try_costs(problem, trial, [costs[at] for at in new])
 
-        every = slice(None, None, 1 if params["search"] == "full_grid" else _COARSE_EVERY)
-        visit(every, every)
-        best = np.unravel_index(scores.argmin(), scores.shape)
-        visit(*(slice(max(0, at - _COARSE_EVERY), at + _COARSE_EVERY + 1) for at in best))
+    def around(at: int) -> slice:
+        return slice(max(0, at - _COARSE_EVERY), at + _COARSE_EVERY + 1)
+
+    every = slice(None, None, 1 if params["search"] == "full_grid" else _COARSE_EVERY)
+    visit(every, every)
+    row, column = divmod(int(scores.argmin()), len(costs))
+    visit(around(row), around(column))
 
 
 def _search(problem: Problem) -> None:
     if problem.space["search"] != "tpe":
-        return _grid_search(problem)
+        for params in problem.settings("c", "g"):
+            _grid_search(problem, params)
+        return None
     space = dict(problem.space)
     # Unless stated, the ranges follow the data's scale: g around 1 / (mean squared distance).
     whitened = grid(space["whiten"])[0] > 0

@@ -1,0 +1,165 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+
+import terracal.models
+import terracal.transforms
+from terracal import InputError, load_model
+from terracal.serving.members import TRUSTED, skops_io
+
+NAMES = "pls snv transforms families stack classes table sensor transferred"
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_models_of_earlier_releases_predict_what_they_did(archives, name):
+    folders = list(archives.glob(f"*/{name}"))
+    assert folders
+    for folder in folders:
+        expected = pd.read_csv(folder.with_suffix(".expected.csv")).assign(reason="")
+        predicted = load_model(folder).predict(folder.with_suffix(".input.csv"))
+        pd.testing.assert_frame_equal(predicted, expected, check_dtype=False, rtol=1e-7)
+
+
+def test_every_built_in_class_is_trusted_and_in_a_saved_model(archives):
+    exported = [getattr(p, n) for p in (terracal.models, terracal.transforms) for n in p.__all__]
+    names = {
+        f"{each.__module__}.{each.__name__}"
+        for each in exported
+        if isinstance(each, type) and issubclass(each, BaseEstimator)
+    }
+    in_archives = {
+        name
+        for path in archives.rglob("*.skops")
+        for name in skops_io().get_untrusted_types(file=path)
+    }
+    assert len(names) > 10
+    assert names <= in_archives == set(TRUSTED)
+
+
+@pytest.fixture
+def copy(saved, tmp_path):
+    return shutil.copytree(saved / "pls", tmp_path / "model")
+
+
+def test_a_plug_in_loads_only_when_it_is_named(copy, unseen, tmp_path, monkeypatch):
+    (tmp_path / "own_models.py").write_text(
+        "class Seven:\n    def predict(self, X):\n        return X[:, 0] * 0 + 7\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    from own_models import Seven
+
+    skops_io().dump(Seven(), next(copy.rglob("*.skops")))
+    del sys.modules["own_models"]
+    with pytest.raises(InputError, match=r"not trusted: own_models\.Seven\..*--trust"):
+        load_model(copy)
+    assert "own_models" not in sys.modules
+    assert set(load_model(copy, ["own_models.Seven"]).predict(unseen)["prediction"]) == {7}
+    monkeypatch.setenv("TERRACAL_TRUST", "other.Name, own_models.Seven")
+    assert set(load_model(copy).predict(unseen)["prediction"]) == {7}
+
+
+def test_being_part_of_terracal_does_not_make_a_type_trusted(copy):
+    skops_io().dump(terracal.transforms.Chain(), next(copy.rglob("*.skops")))
+    with pytest.raises(InputError, match=r"not trusted: terracal\.transforms\._chain\.Chain"):
+        load_model(copy)
+
+
+def test_damaged_and_newer_models_are_refused(copy):
+    path, member = copy / "data/model/model.json", next(copy.rglob("*.skops"))
+    manifest = json.loads(path.read_text())
+    for text, message in [
+        (json.dumps(manifest | {"format": 99}), "newer terracal"),
+        ('{"format": 1}', "damaged"),
+        ('{"format"', "damaged"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(InputError, match=message):
+            load_model(copy)
+    path.write_text(json.dumps(manifest))
+    member.write_bytes(member.read_bytes()[:500])
+    with pytest.raises(InputError, match=r"skops is damaged"):
+        load_model(copy)
+    with pytest.raises(InputError, match="is no terracal model"):
+        load_model(copy / "code")
+
+
+def test_a_folder_loads_without_mlflow_or_its_own_code(copy, saved):
+    (copy / "code/terracal_model_loader.py").write_text("raise SystemExit(3)")
+    script = (
+        "import sys, terracal; terracal.load_model(sys.argv[1]).predict(sys.argv[2]); "
+        "print(*{'mlflow', 'optuna', 'numba', 'dask', 'torch'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, copy, saved / "pls.input.csv"]
+    assert subprocess.run(command, check=True, capture_output=True).stdout.split() == []
+
+
+@pytest.fixture
+def repackaged(saved, tmp_path):
+    """A saved model with today's code, which is the code that has to be complete."""
+    from terracal.tracking.packaging import save
+
+    def package(name, **changes):
+        data = saved / name / "data/model"
+        manifest = json.loads((data / "model.json").read_text(encoding="utf-8")) | changes
+        save(manifest, lambda key: (data / f"{key}.skops").read_bytes(), tmp_path / name)
+        return tmp_path / name
+
+    return package
+
+
+WITHOUT_TERRACAL = """
+import importlib.machinery, importlib.util, pathlib, sys
+installed = pathlib.Path(importlib.util.find_spec("terracal").origin).parent
+find = importlib.machinery.PathFinder.find_spec
+def hiding(name, path=None, target=None):
+    if name == "terracal":
+        path = [each for each in sys.path if pathlib.Path(each) != installed.parent]
+    return find(name, path, target)
+importlib.machinery.PathFinder.find_spec = hiding
+assert importlib.util.find_spec("terracal").origin is None  # only the folder that is no package
+import mlflow.pyfunc, pandas
+samples = pandas.read_csv(sys.argv[1])
+frames = [mlflow.pyfunc.load_model(folder).predict(samples) for folder in sys.argv[2:]]
+assert "terracal.zip" in sys.modules["terracal"].__file__
+print(pandas.concat(frames).to_csv())
+"""
+
+
+def test_a_model_carries_all_the_code_it_needs(saved, repackaged, tmp_path, monkeypatch):
+    names = ["transforms", "families", "sensor", "transferred"]
+    (tmp_path / "terracal").mkdir()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    command = [sys.executable, "-c", WITHOUT_TERRACAL, saved / "pls.input.csv"]
+    done = subprocess.run(
+        [*command, *map(repackaged, names)], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    expected = pd.concat(pd.read_csv(saved / f"{name}.expected.csv") for name in names)
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(done.stdout))["upper"], expected["upper"])
+
+
+def test_a_package_is_small_pinned_and_shadows_nothing(repackaged, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("uv.lock", "pyproject.toml"):
+        (tmp_path / name).write_text("# the user's own project")
+    folder = repackaged("pls", plugins=["chemotools.baseline.AirPls"])
+    requirements = (folder / "requirements.txt").read_text().split()
+    assert f"numpy=={np.__version__}" in requirements
+    assert any(line.startswith("chemotools==") for line in requirements)
+    assert all("==" in line and "terracal" not in line for line in requirements)
+    assert not (folder / "uv.lock").exists()
+    assert {path.name for path in (folder / "code").iterdir()} == {
+        "terracal.zip",
+        "terracal_model_loader.py",
+    }
+    carried = zipfile.ZipFile(folder / "code/terracal.zip").namelist()
+    assert not any("campaign" in name or not name.endswith(".py") for name in carried)
+    assert sum(path.stat().st_size for path in folder.rglob("*.*")) < 250_000
