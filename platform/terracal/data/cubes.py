@@ -92,6 +92,7 @@ class Cube:
     def __init__(self, raster: Any, wavelengths: Floats | None = None) -> None:
         self.raster, self.source = raster, Path(raster.name).name
         self._header = raster.tags(ns="ENVI")
+        self._has_mask = any(flag.name == "per_dataset" for flag in raster.mask_flag_enums[0])
         self.notes: list[str] = []
         if wavelengths is not None and len(wavelengths) != raster.count:
             raise InputError(
@@ -153,14 +154,12 @@ class Cube:
 
     def has_data(self, stored: np.ndarray, window: Any) -> Mask:
         """The pixels with a value in some band. All zeros is how untagged files mark none."""
-        from rasterio.enums import MaskFlags
-
         empty = (stored == 0).all(axis=0)
         if stored.dtype.kind == "f":
             empty |= np.isnan(stored).all(axis=0)
         if self.raster.nodata is not None:
             empty |= (stored == self.raster.nodata).all(axis=0)
-        if MaskFlags.per_dataset in self.raster.mask_flag_enums[0]:
+        if self._has_mask:
             empty |= self.raster.read_masks(1, window=window).ravel() == 0
         return ~empty
 

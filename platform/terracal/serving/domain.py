@@ -76,6 +76,14 @@ class Domain:
         """The larger of each row's distances, as a share of its limit: above 1 is out of domain."""
         return (self._both_distances(X) / self.limits).max(axis=1)
 
+    def stretched(self, X: Floats, reference: Floats) -> Self:
+        """With limits widened by as much as the rows `X` lie further out than the `reference`."""
+        ours, theirs = (
+            np.linalg.norm(self._both_distances(each), axis=0) for each in (X, reference)
+        )
+        ratios = np.divide(ours, theirs, out=np.ones(2), where=theirs > _ROUNDING * self.limits)
+        return replace(self, limits=self.limits * np.maximum(ratios, 1))
+
     def stored(self) -> dict[str, Any]:
         return {
             "centre": packed(self.centre),

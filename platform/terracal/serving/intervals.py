@@ -56,7 +56,7 @@ class Intervals:
         if errors.any():
             logs = np.log(np.column_stack(shape._bases(predicted, distances)))
             deviations = np.maximum(logs.std(axis=0), 1e-3)
-            regression = GammaRegressor(alpha=_SHRINKAGE / samples, solver="newton-cholesky")
+            regression = GammaRegressor(alpha=_SHRINKAGE / samples)
             regression.fit((logs - logs.mean(axis=0)) / deviations, errors / errors.mean() + 0.05)
             level, distance = regression.coef_ / deviations
             shape = replace(

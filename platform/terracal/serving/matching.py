@@ -39,12 +39,17 @@ def _full_scale(level: float) -> int:
     return 1 if level <= 1.5 else 100 if level <= 150 else 10_000
 
 
+def _room(wavelengths: Floats) -> Floats:
+    """Each band's distance from its nearest neighbour."""
+    steps = np.diff(wavelengths, prepend=-np.inf, append=np.inf)
+    return np.minimum(steps[:-1], steps[1:])
+
+
 def _snapped(wanted: Floats, given: Floats, tolerance: float) -> Floats:
     """`wanted`, with each wavelength that is a rounding away from a given one replaced by it."""
-    nearest = given[np.interp(wanted, given, np.arange(len(given))).round().astype(np.intp)]
-    steps = np.diff(wanted if len(wanted) > 1 else given)
-    room = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])[: len(wanted)]
-    return np.where(np.abs(nearest - wanted) <= tolerance * room, nearest, wanted)
+    nearest = np.interp(wanted, given, np.arange(len(given))).round().astype(np.intp)
+    room = np.minimum(_room(wanted), _room(given)[nearest])
+    return np.where(np.abs(given[nearest] - wanted) <= tolerance * room, given[nearest], wanted)
 
 
 def _convolution(sensor: Sensor, given: Floats, wanted: Floats, source: str) -> Convert:

@@ -1,6 +1,8 @@
 """A model's fitted members, loaded without pickle and only if their types are trusted."""
 
+import functools
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ TRUSTED = (
     "terracal.models.local_pls.LocalPLS",
     "terracal.models.pls.PLS",
     "terracal.transforms._absorbance.Absorbance",
+    "terracal.transforms._absorbance.Logarithm",
     "terracal.transforms._continuum.ContinuumRemoval",
     "terracal.transforms._filters.Derivative",
     "terracal.transforms._filters.SavitzkyGolay",
@@ -37,20 +40,36 @@ TRUSTED = (
 )
 
 
+@functools.cache
+def skops_io() -> Any:
+    """`skops.io`, without the seconds and 500 MB that importing it costs where torch is installed.
+
+    It lists scikit-learn's estimators by importing every subpackage, adapters to other array
+    libraries included, and passes over those that cannot be imported.
+    """
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}
+    hidden = adapters - set(sys.modules)
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import skops.io
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
+    return skops.io
+
+
 def member_path(data_folder: Path, key: str) -> Path:
     return data_folder / f"{key}.skops"
 
 
 def load_member(path: Path, trust: Iterable[str] = ()) -> Any:
     """The model's own word on what to trust is never taken."""
-    import skops.io
-    from skops.io.exceptions import UntrustedTypesFoundException
-
+    skops = skops_io()
     trusted = [*TRUSTED, *trust, *os.environ.get(TRUST_VARIABLE, "").replace(",", " ").split()]
     try:
-        return skops.io.load(path, trusted=trusted)
-    except UntrustedTypesFoundException:
-        names = [name for name in skops.io.get_untrusted_types(file=path) if name not in trusted]
+        return skops.load(path, trusted=trusted)
+    except skops.exceptions.UntrustedTypesFoundException:
+        names = [name for name in skops.get_untrusted_types(file=path) if name not in trusted]
         raise InputError(
             f"The model holds types that are not trusted: {', '.join(names)}. Loading them runs "
             f"their code. If you know it, name each with --trust, `trust=` or {TRUST_VARIABLE}."

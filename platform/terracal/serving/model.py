@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ _VALUES_A_BLOCK = 500_000  # so that a block stays in the processor's cache from
 _FEWEST_ROWS_A_BLOCK = 1024
 _ABSURD_DISTANCE = 1e12
 
-Samples = pd.DataFrame | Table | str | Path
+Samples: TypeAlias = pd.DataFrame | Table | str | Path
 
 
 @dataclass
@@ -59,10 +59,11 @@ class Model:
         self._combination = Combination(
             np.arange(len(members)), np.array(manifest["weights"]), np.array(manifest["intercept"])
         )
-        self._domain = Domain.restored(manifest["domain"])
         self._intervals = None if self.classes else Intervals(**manifest["intervals"])
         self._floor = 0.0 if manifest["non_negative"] else -np.inf
         self._transfer = manifest.get("transfer", {})
+        limits = {"limits": self._transfer.get("limits", manifest["domain"]["limits"])}
+        self.domain = Domain.restored(manifest["domain"] | limits)
         stored = self._transfer.get("standardisation")
         self._standardisation = stored and Standardisation.restored(stored)
 
@@ -98,8 +99,8 @@ class Model:
     def _estimate_block(self, X: Floats, rows: np.ndarray, into: Estimates) -> None:
         if self._standardisation:
             X = self._standardisation.apply(X)
-        filled = np.where(np.isnan(X), self._domain.centre, X) if self.manifest["features"] else X
-        into.distances[rows] = distances = self._domain.distance(filled)
+        filled = np.where(np.isnan(X), self.domain.centre, X) if self.manifest["features"] else X
+        into.distances[rows] = distances = self.domain.distance(filled)
         if not (sound := distances < _ABSURD_DISTANCE).all():
             why = "a value is missing or absurdly large"
             into.reasons |= dict.fromkeys(rows[~sound].tolist(), why)
@@ -187,5 +188,5 @@ def load_model(uri: str | Path, trust: Iterable[str] = ()) -> Model:
 
 def load_models(uri: str | Path, trust: Iterable[str] = ()) -> list[Model]:
     """Every target's model in a campaign's `models/`, in the campaign's order; or the one model."""
-    models = [load_model(each, trust) for each in models_within(uri) or [uri]]
+    models = [load_model(each, trust) for each in models_within(uri)] or [load_model(uri, trust)]
     return sorted(models, key=lambda model: model.manifest["position"])

@@ -75,13 +75,15 @@ class Transfer:
             "spectra_rmsd_before": _rms(X - reference),
             "spectra_rmsd_after": _rms(held_out - reference),
         }
+        wanted, before, after = map(self.model.estimate, (reference, X, held_out))
+        if len(reasons := wanted.reasons | after.reasons) == len(paired):
+            raise InputError(f"The model can predict none of the pairs: {reasons[0]}.")
+        # What standardising leaves over goes into the intervals, so it must not raise flags too.
+        parts["limits"] = self.model.domain.stretched(held_out, reference).limits.tolist()
         if not self.model.classes:
-            wanted, before, after = (
-                self.model.estimate(spectra).values for spectra in (reference, X, held_out)
-            )
-            figures["prediction_rmsd_before"] = _rms(before - wanted)
-            figures["prediction_rmsd_after"] = _rms(after - wanted)
-            parts["added_half_width"] = _student(len(paired)) * _rms(after - wanted)
+            figures["prediction_rmsd_before"] = _rms(before.values - wanted.values)
+            figures["prediction_rmsd_after"] = left_over = _rms(after.values - wanted.values)
+            parts["added_half_width"] = _student(len(paired)) * left_over
         self.figures["standardisation"] = figures
         self.model = self._with(parts)
 
