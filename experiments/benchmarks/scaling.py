@@ -142,12 +142,13 @@ def large(splits: int) -> None:
         started = time.perf_counter()
         plan = make_plan(campaign | {"resampling": {"iterations": splits}}, data=frame)
         result = run_plan(plan, cluster)
+        seconds = time.perf_counter() - started
         done.set()
         watcher.join()
     assert len(result.targets[0].candidates[0].resampling) == splits
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
     print(
-        f"{splits:,} splits in {len(plan.tasks):,} tasks took {time.perf_counter() - started:.0f} s, "
+        f"{splits:,} splits in {len(plan.tasks):,} tasks took {seconds:.0f} s, "
         f"and {time.process_time():.0f} s of the driver's CPU. The driver peaked at "
         f"{peak / 1e6:.0f} MB, and the scheduler at {most} tasks."
     )
