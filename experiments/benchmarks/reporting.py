@@ -5,7 +5,7 @@
 
 `report` runs 30 PLS candidates on the bundled spectra, and then times the report alone.
 `tracking` runs the demo from a new home each time, in turn with MLflow and without it, so the
-difference includes MLflow's import, the creation of its database and the logging of every model.
+difference includes the creation of MLflow's database and the logging of every model.
 """
 
 import argparse

@@ -21,10 +21,10 @@ def compared(*names):
 
 @pytest.fixture(scope="module")
 def campaigns(run):
-    """A weak PLS, a good one on the same splits, and the good one on other splits."""
+    """A weak model, a good one on the same splits, and the good one on other splits."""
     frame, data = simulated_spectra().rename(columns={"y": "=镉"}), {"targets": ["=镉"]}
     return [
-        run(frame, data, name="pair", models={"pls": {"components": 1}}, seed=0),
+        run(frame, data, name="pair", models={"knn": {"k": 25}}, seed=0),
         run(frame, data, name="pair", transforms=["snv"]),
         run(frame, data, name="other", transforms=["snv"], seed=1),
     ]
@@ -32,7 +32,8 @@ def campaigns(run):
 
 def test_only_real_differences_are_listed(campaigns):
     assert compared(campaigns[0].out, campaigns[1].out)["differences"] == {
-        "models.pls.components": [1, None],
+        "models": [["knn"], ["pls"]],
+        "models.knn.k": [25, None],
         "transforms": [["raw"], ["snv"]],
     }
 

@@ -134,6 +134,26 @@ def test_classes_from_spectra_with_steps_that_learn(run):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        (lambda f: f.assign(y=f["y"] * 1e-14), {"resampling": {"goal": {"rpd": 1.2}}}),
+        (lambda f: f.assign(y=f["y"] * 1e13), {"resampling": "kfold"}),
+        (lambda f: f.assign(y=f.index // 39), {"resampling": {"iterations": 4}}),
+        (lambda f: f.iloc[:, :3], {"resampling": "spxy"}),
+        (lambda f: pd.concat([f, f], ignore_index=True), {"resampling": "ks"}),
+        (
+            lambda f: f.assign(a=f["y"][:20], b=f["y"][20:], c=np.where(f["y"] > 15, "x", "z")),
+            {"data": {"targets": ["a", "b", "c"]}, "models": {"pls": {}, "knn": {"k": 3}}},
+        ),
+    ],
+    ids=["tiny", "huge", "one_nonzero", "one_band", "replicates", "targets_on_different_rows"],
+)
+def test_odd_data(run, change, settings):
+    assert "agreement" in figures(run(change(simulated_spectra(40, 10)), **settings))
+
+
+@pytest.mark.slow
 def test_twenty_thousand_rows_make_a_small_page(run):
     result = run(simulated_spectra(20_000, 100), resampling={"method": "random", "iterations": 2})
     assert "best_fit" in figures(result)

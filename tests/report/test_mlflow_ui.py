@@ -90,7 +90,7 @@ def served(run, spectral, monkeypatch):
 @pytest.mark.slow
 def test_filter_compare_and_open_a_figure_and_the_report(browser, served):
     page, own = browser.new_page(viewport={"width": 1366, "height": 900}), served.partition("#")[0]
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(60_000)
     page.route(lambda url: not url.startswith((own, "blob:", "data:")), lambda route: route.abort())
 
     def run_link(name):
@@ -98,7 +98,7 @@ def test_filter_compare_and_open_a_figure_and_the_report(browser, served):
 
     page.goto(served)
     run_link("=1+1: champion").wait_for()
-    page.get_by_role("columnheader", name="rmse").wait_for()
+    page.get_by_role("columnheader", name="rmse").first.wait_for()
 
     page.get_by_test_id("search-box").fill("params.transform = 'snv' and params.kind = 'candidate'")
     page.get_by_test_id("search-box").press("Enter")

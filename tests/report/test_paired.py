@@ -17,7 +17,7 @@ def test_equal_folds_give_nadeau_and_bengios_interval():
     error = (0.067 * (1 / 5 + 10 / 40)) ** 0.5
     assert (found.lower, found.upper) == pytest.approx(0.22 + 2.776445 * error * np.array([-1, 1]))
     assert found.p == pytest.approx(2 * stats.t.sf(0.22 / error, 4))
-    assert found.verdict == "unclear"
+    assert (found.verdict, found.folds_worse, found.folds_better) == ("unclear", 4, 1)
 
 
 def test_one_split_is_the_paired_t_test_and_copies_of_a_sample_add_nothing():

@@ -18,6 +18,8 @@ class Difference:
     lower: float
     upper: float
     p: float
+    folds_worse: int
+    folds_better: int
 
     @property
     def verdict(self) -> Literal["worse", "better", "same", "unclear"]:
@@ -68,7 +70,7 @@ def paired_difference(
     both = np.array([losses, reference])
     own, theirs = both.mean(axis=1)
     if np.abs(losses - reference).max() <= 1e-9 * theirs:
-        return Difference(0.0, 0.0, 0.0, 1.0)
+        return Difference(0.0, 0.0, 0.0, 1.0, 0, 0)
     variance, freedom = _jackknife(both, groups, classes)
     between_folds, fold_freedom = _jackknife(both, folds, classes)
     if fold_freedom:
@@ -78,4 +80,6 @@ def paired_difference(
     error = math.sqrt(variance) if freedom else math.nan
     margin = float(stdtrit(freedom, 0.975)) * error
     p = 2 * float(stdtr(freedom, -abs(effect) / error)) if error else float(effect == 0)
-    return Difference(effect, effect - margin, effect + margin, p)
+    by_fold = np.bincount(folds, losses - reference)
+    worse, better = int((by_fold > 0).sum()), int((by_fold < 0).sum())
+    return Difference(effect, effect - margin, effect + margin, p, worse, better)

@@ -152,7 +152,8 @@ def _compared_target(target: dict[str, Any], labels: list[str]) -> tuple[Table, 
         lines.append(
             f"{start}: {_VERDICTS[found['verdict']]}. {_MEASURES[found['measure']]} differs by "
             f"{_number(found['value'])} (95% interval {_number(found['lower'])} to "
-            f"{_number(found['upper'])}, p = {number(found['p'], 2)})."
+            f"{_number(found['upper'])}, p = {number(found['p'], 2)}). "
+            f"Folds better: {found['folds_better']}; worse: {found['folds_worse']}."
         )
     return table, lines
 

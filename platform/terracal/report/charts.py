@@ -37,7 +37,7 @@ def heat_map(
     return plot.drawing()
 
 
-def bars(names: Sequence[str], values: Sequence[float] | Floats, title: str) -> Drawing:
+def bars(names: Sequence[str], values: np.ndarray, title: str) -> Drawing:
     y = Axis.of_names(names, downwards=True)
     plot = Plot(Axis.around(title, values, 0, ticks=5), y, height=max(90, ROW * len(names)))
     for at, (name, value) in enumerate(zip(names, values, strict=True)):

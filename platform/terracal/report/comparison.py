@@ -84,7 +84,8 @@ def _differences(subject: Subject) -> Iterator[Block]:
     yield say.figure("differences", plot.drawing(), test=test)
     rows = [
         {"candidate": name, "difference": each.value, "lower": each.lower, "upper": each.upper}
-        | {"p": each.p, "verdict": say.term(each.verdict)}
+        | {"p": each.p, "folds_worse": each.folds_worse, "folds_better": each.folds_better}
+        | {"verdict": say.term(each.verdict)}
         for name, each in (differences | {say.term("no_model"): subject.baseline}).items()
     ]
     yield say.table("paired", rows, subject.result.champion_name, metric=measure)
@@ -93,6 +94,7 @@ def _differences(subject: Subject) -> Iterator[Block]:
 def blocks(subject: Subject) -> Iterator[Block]:
     say, result = subject.say, subject.result
     yield _heat_map(subject)
+    rows: list[dict]
     finals = [each for each in subject.ranked if each in result.candidates]
     rows = [{"candidate": each.name, "settings": _chosen(each)} for each in finals]
     yield say.table("settings", rows, result.champion_name)

@@ -136,7 +136,11 @@ def searched(subjects: list[Subject], say: Words) -> Block:
     """What each model family was run on, and over which ranges."""
     families: dict[str, dict[str, Any]] = {}
     for each in (each for subject in subjects for each in subject.result.candidates):
-        row = {"model": each.candidate.model, "transforms": {}, "space": _space(each.candidate)}
+        row: dict[str, Any] = {
+            "model": each.candidate.model,
+            "transforms": {},
+            "space": _space(each.candidate),
+        }
         row = families.setdefault(each.candidate.model, row | {"trials": 0, "splits": 0})
         row["transforms"][each.candidate.transform] = None
         row["trials"] = max(row["trials"], len(each.final.trials["score"]))

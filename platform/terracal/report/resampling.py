@@ -88,7 +88,7 @@ def _components(subject: Subject, train: Indices, test: Indices, which: str) -> 
     plot = Plot(x, y, height=330, legend={say.term("train"): BLUE, say.term("test"): ORANGE})
     for side, colour in ((train, BLUE), (test, ORANGE)):
         chosen = np.isin(rows, side)
-        plot.points(*scores[chosen].T, colour, subject.ids[rows[chosen]])
+        plot.points(scores[chosen, 0], scores[chosen, 1], colour, subject.ids[rows[chosen]])
     return say.figure("components_space", plot.drawing(), which=which)
 
 

@@ -60,7 +60,7 @@ def _escaped(words: str) -> str:
     return escape(_NOT_XML.sub(" ", words))
 
 
-def tag(name: str, content: str = "", **attributes: object) -> str:
+def tag(name: str, content: str = "", /, **attributes: object) -> str:
     """`content` is markup, and attributes are never users' text."""
     stated = "".join(
         f' {key.replace("_", "-")}="{round(value, 2) if isinstance(value, float) else value}"'

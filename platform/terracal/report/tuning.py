@@ -85,7 +85,7 @@ def _surface(subject: Subject, result: CandidateResult) -> Iterator[Block]:
     else:
         _tiles(plot, c, g, fills)
     chosen = {name: result.final.params[name] for name in "cg"}
-    plot.points(*np.log2([[chosen["c"]], [chosen["g"]]]), ORANGE, radius=4, opacity=1)
+    plot.points(np.log2([chosen["c"]]), np.log2([chosen["g"]]), ORANGE, radius=4, opacity=1)
     plot.colour_key(ramp, f"≥{number(worst)}", number(best))
     stated = {name: number(float(value)) for name, value in chosen.items()}
     yield subject.say.figure(

@@ -23,6 +23,7 @@ _WORKFLOW = {"workflowType": "machine_learning"}
 _BEST_FIRST = {"orderByKey": "metrics.`score`", "orderByAsc": True}
 # MLflow leaves out the columns that none of the listed runs has.
 _METRICS = ("rmse", "r2", "rpd", "accuracy", "kappa", "f1")
+_RUN_NAME = "attributes.`Run Name`"
 _PARAMS = ("target", "transform", "model")
 
 
@@ -47,7 +48,8 @@ def _save_view(experiment_id: str, run_id: str) -> None:
     state = _BEST_FIRST | {
         "searchFilter": f"params.campaign = '{campaign}'",
         "selectedColumns": columns,
-        "columnWidths": {"tags.`mlflow.runName`": 270} | dict.fromkeys(columns, 100),
+        "columnOrder": [_RUN_NAME, *columns],
+        "columnWidths": {_RUN_NAME: 270} | dict.fromkeys(columns, 100),
         "runsHiddenMode": "SHOW_ALL",
     }
     name = f"{parent.info.run_name} {campaign}"
