@@ -24,7 +24,7 @@ class Lab:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "home"
         self.started = []
-        simulated_spectra(40, 30).to_csv(folder / "spectra.csv", index=False)
+        simulated_spectra(80, 20).to_csv(folder / "spectra.csv", index=False)
 
     def campaign(self, name, **settings):
         stated = {

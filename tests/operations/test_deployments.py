@@ -75,8 +75,8 @@ def stack():
             stack("down")
 
 
-def test_campaign_on_the_stack_outlives_each_service(stack, lab, tables, assert_whole, monkeypatch):
-    campaign = lab.campaign("stack", assessment={"folds": 30}, importance=False)
+def test_campaign_on_the_stack_outlives_each_service(stack, lab, assert_whole):
+    campaign = lab.campaign("stack", assessment={"folds": 80}, importance=False)
     driver = lab.start("run", campaign, "--out", "out", *stack.options)
     lab.until(lambda: lab.results() and any(lab.home.glob("campaigns/*/mirrored.json")), driver)
     for service in ("worker", "mlflow"):
@@ -97,6 +97,7 @@ def test_campaign_on_the_stack_outlives_each_service(stack, lab, tables, assert_
     assert "complete already" in told
     assert_whole("stack", children=3)
     told += lab.run("run", campaign, "--out", "out", *stack.options)
+    assert "View run" not in told  # MLflow's own lines would spoil --json
     assert_whole("stack", children=3)
 
     summary, client = json.loads((lab.folder / "out/summary.json").read_text()), location.client()

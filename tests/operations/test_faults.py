@@ -6,6 +6,7 @@ TERRACAL_TEST_KILLS sets how many times the driver is killed at a random moment.
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -16,12 +17,13 @@ import psutil
 import pytest
 
 import terracal
+from terracal.campaign.ledger import entries
 from terracal.tracking import location
 
 pytestmark = pytest.mark.slow
 
-KILLS = int(os.environ.get("TERRACAL_TEST_KILLS", "3"))
-LONGER = {"assessment": {"folds": 40}, "resampling": {"iterations": 20}, "importance": False}
+KILLS = int(os.environ.get("TERRACAL_TEST_KILLS", "4"))
+LONGER = {"assessment": {"folds": 80}, "resampling": {"iterations": 20}, "importance": False}
 CHILDREN = 4  # two candidates, the champion and the best iteration
 
 # Every Python process notes each address that it uses, and is stopped short of any but loopback.
@@ -83,33 +85,29 @@ def advance(lab, driver):
 
 def test_killed_driver_resumes(lab, expected, tables, assert_whole, scheduler):
     chance, stored = random.Random(0), {}
-    # Each kill falls shortly after some step, so that every stage is hit on any machine.
-    stages = [
-        ".partial-*/mlflow.db",
-        "results/*/*.arrow",
-        "artifacts/models/*",
-        "campaigns/*/artifacts",
-    ]
-    for kill in range(KILLS + 1):
-        pattern = stages[0 if kill == 0 else 1 + (kill - 1) * 3 // KILLS]
-        since, driver = time.time(), start(lab, *(("--scheduler", scheduler) if kill % 2 else ()))
 
-        def reached(pattern=pattern, since=since, driver=driver, kill=kill):
-            with suppress(FileNotFoundError):
-                begun = any(f.stat().st_mtime > since for f in lab.home.glob("campaigns/*/prog*"))
-                return driver.poll() is not None or (begun and any(lab.home.glob(pattern)))
+    def written(pattern):
+        with suppress(FileNotFoundError):
+            return {(path, path.stat().st_ino) for path in lab.home.glob(pattern)}
+        return set()
 
-        lab.until(reached)
-        time.sleep(chance.uniform(0, 1.5) if kill else 0)
+    # Each kill falls soon after something is written, so that every stage is hit on any machine.
+    later = ["results/*/*.arrow", "campaigns/*/mirrored.json", "artifacts/models/*"]
+    stages = [".partial-*/mlflow.db", *(later[3 * at // (KILLS - 1)] for at in range(KILLS - 1))]
+    for kill, stage in enumerate(stages):
+        before = written(stage)
+        driver = start(lab, *(("--workers", 1) if kill == 1 else ("--scheduler", scheduler)))
+        lab.until(lambda s=stage, b=before, d=driver: written(s) - b or d.poll() is not None)
+        time.sleep(chance.uniform(0, 0.3) if kill else 0)
         assert driver.poll() in (None, 0), driver.output()
         others = family(driver) if driver.poll() is None else []
         driver.kill()
-        driver.wait()
-        print(f"kill {kill}: exit {driver.returncode} with {len(lab.results())} results")
+        print(f"kill {kill} after {stage}: exit {driver.wait()}, {len(lab.results())} results")
+        lab.until(lambda others=others: gone(others))
         if kill == 0:
             assert not (lab.home / "mlflow.db").exists()
-            assert "interrupted" in lab.run("status")
-        lab.until(lambda others=others: gone(others))
+            assert [entry.state for entry in entries()] == ["interrupted"]
+            shutil.rmtree(lab.home / "results", ignore_errors=True)  # leaves work for later kills
         assert stored.items() <= lab.results().items()
         stored = lab.results()
     lab.finish(start(lab, "--scheduler", scheduler))
@@ -123,8 +121,13 @@ def test_interrupt_then_lost_workers_and_scheduler(lab, expected, tables, assert
     client = location.client()
     for stop in (signal.SIGINT, signal.SIGTERM):
         advance(lab, driver := start(lab))
-        others = family(driver)
+        others, paused = family(driver), workers(driver)
+        for worker in paused:  # or they might finish before MLflow has heard of the campaign
+            worker.suspend()
+        lab.until(lambda: entries()[0].read("mirrored").get("status") == "RUNNING", driver)
         driver.send_signal(stop)
+        for worker in paused:
+            worker.resume()
         told = lab.finish(driver, 130)
         assert "resume" in told
         assert "Traceback" not in told

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Dask cannot do without its HTTP port, which has no authentication; so it serves nothing.
-NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+NO_PAGES: dict[str, list[str]] = {
+    f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")
+}
 _SLURM_NEEDS = {
     "cores": "the cores of one job",
     "memory": "the memory of one job, such as 16GB",

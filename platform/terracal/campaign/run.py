@@ -3,7 +3,7 @@
 import errno
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,7 +125,7 @@ class _Driver:
 
     def _record_models(self, writer: Writer, results: list[TargetResult]) -> dict[Path, Path]:
         """For each model folder in the output, the recorded run that it comes from."""
-        runs = {}
+        runs: dict[Path, Future[Any]] = {}
         for result in results:
             name = file_name(result.target.name)
             runs[self.out / "models" / name] = writer.add(self.record.add_champion, result)

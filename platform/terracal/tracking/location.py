@@ -21,6 +21,8 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     # Or downloads go straight to the server's object store, which a client may be unable to reach.
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
+    # Standard output is for results.
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 _LONGEST_EXPLANATION = 300
 
