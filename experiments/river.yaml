@@ -19,6 +19,7 @@ data:
     idlcd_impervious_30m, idlcd_impervious_50m, idlcd_impervious_70m,
     idlcd_impervious_90m, idlcd_impervious_110m, idlcd_impervious_130m,
   ]
+transforms: [standard]
 models:
   svm: {trials: 10}
   rf: {trials: 2, trees: 100}

@@ -18,7 +18,7 @@ from scipy import ndimage, signal
 from terracal.arrays import generator
 
 CRS, WEST, NORTH, PIXEL = "EPSG:32651", 330_000, 3_460_000, 5
-ROWS, SPACING, PARCEL = 128, 30, 6  # in pixels
+ROWS, SPACING, PARCEL = 128, 30, 12  # in pixels
 WATER, VEGETATION, BARE_SOIL, BUILDING, IMPERVIOUS = range(1, 6)
 BANDS = {
     "green": [0.060, 0.07, 0.14, 0.17, 0.11],
@@ -40,7 +40,7 @@ def landscape(columns, random):
     """Parcels whose odds drift along a winding channel, and the channel's middle row."""
     middle = ROWS / 2 + 14 * np.sin(np.arange(columns) / 55 + random.uniform(0, 7))
     down, across = ROWS // PARCEL + 1, columns // PARCEL + 1
-    drift = scaled(ndimage.gaussian_filter1d(random.normal(size=(4, 1, across)), 7))
+    drift = scaled(ndimage.gaussian_filter1d(random.normal(size=(4, 1, across)), 3.5))
     odds = 1.2 * drift + np.array([0.8, 0, 0, 0])[:, None, None]
     parcels = (odds + random.gumbel(size=(4, down, across))).argmax(axis=0) + VEGETATION
     cover = np.kron(parcels, np.ones((PARCEL, PARCEL), int))[:ROWS, :columns].astype(np.uint8)

@@ -6,6 +6,7 @@ data:
   targets: [tp_grade, nh3_n_grade, cod_grade]
   group: stretch  # neighbouring sites resemble each other, so each stretch stays on one side
   features: [green, red, red_edge, nir]
+transforms: [standard]
 models:
   svm: {trials: 10}
   rf: {trials: 2, trees: 100}

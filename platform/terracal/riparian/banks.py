@@ -102,13 +102,13 @@ def measure_banks(cover: Raster, place: Place, buffers: Buffers, legend: Legend)
     # 30 m pixels measure 30.3 m. With fine pixels the allowance is too small to matter.
     side = np.linalg.norm(site.metres, axis=0).min()
     widths = np.array(buffers.widths, float)
-    widths += np.minimum(0.015 * widths, 0.1 * side**2 / widths)
+    widths += np.minimum(0.015 * widths, 0.2 * side**2 / widths)
     land = labels[area] * reached
     buffer = reached & (distances <= widths[-1])
     return Banks(
         nearest * step + corner,
         distance,
-        np.count_nonzero(land[buffer]) / max(np.count_nonzero(buffer), 1),
+        float(np.mean(land[buffer] > 0)) if buffer.any() else 0.0,
         densities(land, distances, widths, len(legend.classes)),
         step,
     )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -84,17 +85,30 @@ def check_geotiff_name(path: Path, inputs: Iterable[Path | None]) -> None:
     check_destination(path, inputs)
 
 
+@lru_cache(maxsize=8)
+def _is_transparency(raster: Raster, band: int) -> bool:
+    """GDAL calls any fourth band of bytes alpha unless told otherwise, so the values decide."""
+    sample = raster.read(band, out_shape=(16, 16))
+    return bool(np.isin(sample, (255, 65_535)).sum() >= 0.8 * np.count_nonzero(sample))
+
+
 def data_bands(raster: Raster) -> list[int]:
     """The numbers of the bands that are not transparency."""
-    return [band for band, use in enumerate(raster.colorinterp, 1) if use.name != "alpha"]
+    return [
+        band
+        for band, use in enumerate(raster.colorinterp, 1)
+        if not (use.name == "alpha" and _is_transparency(raster, band))
+    ]
 
 
 def read_window(raster: Raster, window: Window, step: int = 1) -> np.ma.MaskedArray:
     """Bands × rows × columns, masked where there are no data; one pixel in each `step` across."""
     bands = data_bands(raster)
     shape = (len(bands), *(-((start - stop) // step) for start, stop in window))
+    by_alpha = any(flag.name == "alpha" for flag in raster.mask_flag_enums[0])
+    masked = not by_alpha or len(bands) < raster.count
     try:
-        pixels = raster.read(bands, window=window, out_shape=shape, masked=True)
+        pixels = np.ma.asarray(raster.read(bands, window=window, out_shape=shape, masked=masked))
     except OSError as error:
         raise InputError(f"{raster.name} is damaged: {error.__cause__ or error}") from None
     return np.ma.masked_invalid(pixels, copy=False) if pixels.dtype.kind == "f" else pixels

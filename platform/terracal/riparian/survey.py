@@ -86,7 +86,7 @@ def _is_water(cover: Raster, legend: Legend, image: Raster, pixels: Floats) -> M
 def _measure(survey: Survey, points: Floats, crs: Any) -> list[_Result]:
     """One task: neighbouring sites, which share the rasters' cached blocks."""
     results = [
-        _Result(problem="has no coordinates" * bool(x)) for x in np.isnan(points).any(axis=0)
+        _Result(problem="has no coordinates" if np.isnan(x + y) else "") for x, y in points.T
     ]
     with ExitStack() as stack:
         cover = None
@@ -104,7 +104,9 @@ def _measure(survey: Survey, points: Floats, crs: Any) -> list[_Result]:
             points, crs = to_points(cover, pixels), cover.crs
         if survey.image:
             image = stack.enter_context(open_raster(survey.image))
-            is_water = survey.legend and cover and partial(_is_water, cover, survey.legend, image)
+            is_water = None
+            if cover and survey.legend:
+                is_water = partial(_is_water, cover, survey.legend, image)
             found = places(image, to_pixels(image, points, crs))
             for result, place in zip(results, found, strict=True):
                 if result.problem:

@@ -49,7 +49,9 @@ def water_grid(path: Path, legend: Legend, spacing: float) -> WaterGrid:
             raise InputError(f"No cell of {spacing:g} m has its centre on water. Lower --every.")
         centres = np.vstack(found)
         rows, columns = (-(-np.array(cover.shape) // steps)).tolist()
-        transform = cover.transform @ Affine.scale(*steps[::-1].tolist())
+        transform = Affine(
+            *(np.reshape(cover.transform[:6], (2, 3)) * [*steps[::-1], 1]).ravel().tolist()
+        )
         points = to_points(cover, centres.T + 0.5)
         return WaterGrid((rows, columns), transform, cover.crs, centres // steps, points)
 

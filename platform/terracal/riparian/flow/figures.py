@@ -78,11 +78,13 @@ def _network(flows: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, max(5, 0.35 * len(spots))))
     axes = figure.subplots()
     box = {"boxstyle": "round,pad=0.5", "facecolor": "#eaf2f8", "edgecolor": "0.4"}
-    nodes = {n: axes.text(*at, n, ha="center", va="center", bbox=box) for n, at in spots.items()}
+    nodes = {
+        n: axes.text(x, y, n, ha="center", va="center", bbox=box) for n, (x, y) in spots.items()
+    }
     sure = flows.assign(size=flows["normalized"].abs())[flows["significant"]]
     sure = sure.sort_values("size").drop_duplicates(["name", "target"], keep="last")
     for edge in sure.to_dict("records"):
-        start, end = np.array(spots[edge["name"]]), np.array(spots[edge["target"]])
+        start, end = spots[edge["name"]], spots[edge["target"]]
         arrow = FancyArrowPatch(
             start,
             end,
@@ -100,7 +102,8 @@ def _network(flows: pd.DataFrame) -> Figure:
         at_width = "" if pd.isna(edge["width"]) else f" at {edge['width']:g} m"
         label = f"{edge['normalized']:.1%}{at_width}"
         paper = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(*(0.6 * start + 0.4 * end), label, ha="center", size=8, bbox=paper, zorder=5)
+        x, y = np.average([start, end], axis=0, weights=(3, 2))
+        axes.text(x, y, label, ha="center", size=8, bbox=paper, zorder=5)
     title = "Significant flows, normalised" if len(sure) else "No flow is significant"
     axes.set(xlim=(-1.6, 1.6), ylim=(-1.2, 1.2), title=title)
     axes.set_axis_off()

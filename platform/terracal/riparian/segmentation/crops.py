@@ -87,7 +87,7 @@ class Crops:
         for index, band in enumerate(bands):
             self._digest.update((values := band.compressed()).data)
             exact = values.astype(np.float64)
-            self._moments[:, index] += len(exact), exact.sum(), exact @ exact
+            self._moments[:, index] += np.array([len(exact), exact.sum(), exact @ exact])
 
     def batch(
         self, count: int, size: int, random: np.random.Generator

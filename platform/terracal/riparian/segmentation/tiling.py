@@ -33,7 +33,7 @@ def _classify(segmenter: Segmenter, image: Raster, window: Window) -> Labels:
     down, across = (_tile_starts(*axis, tile) for axis in zip(window, image.shape, strict=True))
     top, left, bottom, right = down[0][1], across[0][1], down[-1][1] + tile, across[-1][1] + tile
     pixels = read_window(image, ((top, min(bottom, image.height)), (left, min(right, image.width))))
-    filled = ~np.ma.getmaskarray(pixels).all(axis=0)
+    filled = np.logical_not(np.ma.getmaskarray(pixels).all(axis=0))
     values = standardised(pixels, segmenter.mean, segmenter.spread).to(device)
     margin = (0, right - left - values.shape[2], 0, bottom - top - values.shape[1])
     values = torch.nn.functional.pad(values, margin)

@@ -1,0 +1,210 @@
+"""PyTorch is imported inside the tests, so that collecting the quick ones does not load it."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from sklearn import metrics
+
+from terracal.errors import InputError
+from terracal.evaluation import confusion_matrix
+from terracal.riparian.legend import parse_legend
+from terracal.riparian.rasters import open_raster, slices
+from terracal.riparian.segmentation.scenes import find_pairs, split
+from terracal.riparian.segmentation.scores import pixel_scores
+from terracal.tracking import location
+
+BRIEF = ("--encoder", "resnet18", "--crop", 64, "--device", "cpu")
+
+
+def test_scores_match_scikit_learn():
+    random = np.random.default_rng(0)
+    truth = random.choice(3, 500, p=[0.6, 0.3, 0.1])
+    called = np.where(random.random(500) < 0.6, truth, random.integers(3, size=500))
+    scores = pixel_scores(confusion_matrix(truth, called, 4), "abcd")
+    assert scores["overall"] == pytest.approx(
+        {
+            "overall_accuracy": metrics.accuracy_score(truth, called),
+            "kappa": metrics.cohen_kappa_score(truth, called),
+            "mean_f1": metrics.f1_score(truth, called, average="macro"),
+            "mean_iou": metrics.jaccard_score(truth, called, average="macro"),
+            "majority_accuracy": np.mean(truth == 0),
+        }
+    )
+    own = scores["classes"]["b"]
+    assert own["accuracy"] == pytest.approx(np.mean((truth == 1) == (called == 1)))
+    assert own["recall"] == pytest.approx(metrics.recall_score(truth == 1, called == 1))
+    assert np.isnan(scores["classes"]["d"]["f1"])
+
+
+def test_whole_scenes_are_held_out(shared_data):
+    pairs = find_pairs(shared_data / "rasters" / "aerial_dubai")
+    for hold_out in (["tile[36]"], None):
+        train, test = split(pairs, hold_out, 0)
+        assert (len(train), len(test)) == (54, 18)
+        assert not {pair.scene for pair in train} & {pair.scene for pair in test}
+    with pytest.raises(InputError, match="no scene 'tile9'"):
+        split(pairs, ["tile9"], 0)
+    with pytest.raises(InputError, match="No scene is left"):
+        split(pairs, ["*"], 0)
+
+
+@pytest.mark.parametrize(
+    ("path", "shape", "message"),
+    [
+        ("images/scene2.tif", (3, 128, 480), "has 3 band"),
+        ("masks/scene2.tif", (1, 128, 100), "its mask is 100 × 128"),
+        ("images/scene3.tif", (4, 128, 480), "has no mask"),
+    ],
+)
+def test_refuses_pairs_that_do_not_fit(simulate, write_raster, tmp_path, path, shape, message):
+    simulate(tmp_path, sites=4, scenes=2)
+    with rasterio.open(tmp_path / "image.tif") as image:
+        layers = np.ones(shape, np.uint8)
+        write_raster(tmp_path / "labelled" / path, layers, crs=image.crs, transform=image.transform)
+    with pytest.raises(InputError, match=message):
+        find_pairs(tmp_path / "labelled")
+
+
+@pytest.fixture(scope="module")
+def river(simulate, tmp_path_factory):
+    simulate(folder := tmp_path_factory.mktemp("river"), sites=10, scenes=3)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(terracal, river):
+    """Four bands, from a pretrained encoder."""
+    data, out = river / "labelled", river / "trained"
+    return terracal(
+        "segment", "train", data, "--out", out, *BRIEF, "--steps", 80, "--hold-out", "scene3"
+    )
+
+
+@pytest.mark.slow
+def test_learns_real_imagery_in_a_brief_run(terracal, shared_data, tmp_path):
+    for part in ("images", "masks"):
+        (tmp_path / part).mkdir()
+        for path in (shared_data / "rasters" / "aerial_dubai" / part).glob("tile*"):
+            if path.stem[:5] in ("tile1", "tile2", "tile4") or path.stem == "tile3_002":
+                shutil.copy(path, tmp_path / part)
+    out = tmp_path / "out"
+    scores = terracal(
+        "segment", "train", tmp_path, "--out", out, *BRIEF, "--steps", 100, "--hold-out", "tile3"
+    )
+    assert scores["overall"]["kappa"] > 0.35
+    assert scores["overall"]["overall_accuracy"] > scores["overall"]["majority_accuracy"] + 0.1
+
+
+@pytest.mark.slow
+def test_the_run_holds_scores_overlays_and_a_model_that_loads(terracal, river, trained):
+    assert trained["overall"]["kappa"] > 0.6
+    client, run_id = location.client(), trained["run_id"]
+    run = client.get_run(run_id)
+    assert run.info.status == "FINISHED"
+    assert run.data.metrics["iou/water"] == trained["classes"]["water"]["iou"]
+    losses = [point.value for point in client.get_metric_history(run_id, "loss")]
+    assert len(losses) == 4
+    assert losses[-1] < 0.8 * losses[0]
+    assert "evaluation/1-scene3.png" in [
+        f.path for f in client.list_artifacts(run_id, "evaluation")
+    ]
+    again = terracal(
+        "segment", "evaluate", trained["model_uri"], river / "labelled", "--device", "cpu"
+    )
+    assert again["confusion"] == trained["confusion"]
+
+
+@pytest.mark.slow
+def test_the_map_keeps_its_place_and_feeds_the_densities(terracal, river, trained, tmp_path):
+    shutil.copy(river / "image.tif", path := tmp_path / "image.tif")
+    with rasterio.open(path, "r+") as image:
+        image.nodata = 0
+        image.write(np.zeros((4, 5, 7), np.uint16), window=((0, 5), (0, 7)))
+        place = image.crs, image.transform, image.shape
+    summary = terracal("segment", "predict", trained["model"], path, "--out", tmp_path / "map.tif")
+    assert summary["pixels"]["no_data"] == 35
+    with rasterio.open(tmp_path / "map.tif") as cover:
+        assert (cover.crs, cover.transform, cover.shape) == place
+    tables = []
+    for cover in (tmp_path / "map.tif", river / "true_land_cover.tif"):
+        terracal(
+            "riparian", river / "sites.csv", "--land-cover", cover, "--out", tmp_path / "a.csv"
+        )
+        tables.append(
+            pd.read_csv(tmp_path / "a.csv").filter(regex="^idlcd.*_90m").to_numpy().ravel()
+        )
+    assert np.corrcoef(tables)[0, 1] > 0.9
+
+
+@pytest.mark.slow
+def test_blocks_leave_no_seams_and_small_images_work(river, trained, write_raster, tmp_path):
+    from terracal.riparian.segmentation.tiling import classify
+    from terracal.riparian.segmentation.workflow import load
+
+    segmenter = load(trained["model"])
+    with open_raster(river / "image.tif") as image:
+        ((_, whole),) = classify(segmenter, image)
+        pieced = np.zeros_like(whole)
+        for window, labels in classify(segmenter, image, side=75):
+            pieced[slices(window)] = labels
+        corner = image.read(window=((0, 9), (0, 21)))
+    assert len(np.unique(whole)) == 5
+    assert np.mean(pieced != whole) < 1e-4
+    with open_raster(write_raster(tmp_path / "small.tif", corner)) as image:
+        ((_, labels),) = classify(segmenter, image)
+    assert labels.shape == (9, 21)
+    assert labels.all()
+
+
+@pytest.mark.slow
+def test_a_resumed_run_ends_as_an_unbroken_one(river, tmp_path):
+    import torch
+
+    from terracal.riparian.segmentation.crops import Crops
+    from terracal.riparian.segmentation.training import Recipe, Training
+
+    crops = Crops(find_pairs(river / "labelled"), parse_legend("default"), tmp_path)
+    recipe, cpu = Recipe("resnet10t", False, 4, 2, 32, 1e-3, 0), torch.device("cpu")
+    unbroken = Training(recipe, crops, tmp_path / "a.pt", cpu)
+    unbroken.run(lambda step: None)
+
+    def interrupt(step):
+        if step == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Training(recipe, crops, tmp_path / "b.pt", cpu).run(interrupt, save_every=0)
+    resumed, steps = Training(recipe, crops, tmp_path / "b.pt", cpu), []
+    resumed.run(steps.append)
+    assert steps == [3, 4]
+    torch.testing.assert_close(
+        resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0
+    )
+    with pytest.raises(InputError, match="other settings: steps"):
+        Training(replace(recipe, steps=5), crops, tmp_path / "b.pt", cpu)
+
+
+@pytest.mark.slow
+def test_refusals(terracal, river, trained, tmp_path):
+    model, data, out = trained["model"], river / "labelled", tmp_path / "map.tif"
+    one_band = river / "true_land_cover.tif"
+    message = terracal.refusal("segment", "predict", model, one_band, "--out", out)
+    assert "has 1 band(s), but the model was trained on 4" in message
+    assert not out.exists()
+    assert "trained on scene1" in terracal.refusal(
+        "segment", "evaluate", model, data, "--scenes", "scene1"
+    )
+    assert "no finished" in terracal.refusal("segment", "predict", data, one_band, "--out", out)
+    train = ("segment", "train", data, "--encoder")
+    assert "Did you mean 'resnet18'" in terracal.refusal(
+        *train, "resnte18", "--out", tmp_path / "a"
+    )
+    assert "holds other files" in terracal.refusal(*train, "resnet18", "--out", river)
+    damaged = Path(shutil.copytree(model, tmp_path / "damaged"))
+    (damaged / "weights.safetensors").write_bytes(b"cut short")
+    assert "damaged" in terracal.refusal("segment", "predict", damaged, one_band, "--out", out)
