@@ -38,6 +38,8 @@ def impute(table: Path, scratch: Path, *options: str) -> dict:
                 with suppress(psutil.NoSuchProcess):
                     cpu[process.pid] = sum(process.cpu_times()[:2])
             time.sleep(0.5)
+    if driver.returncode:
+        sys.exit(driver.returncode)
     return json.loads(printed.read_text())["columns"]["ph"] | {"cpu": sum(cpu.values())}
 
 

@@ -12,7 +12,9 @@ from scipy.stats import ks_2samp
 from sklearn.linear_model import LinearRegression
 
 from terracal.campaign.cluster import Cluster
+from terracal.campaign.ledger import entries
 from terracal.campaign.source import load_campaign
+from terracal.campaign.store import Store
 from terracal.cli import main
 from terracal.data import table_from_frame
 from terracal.soil import impute
@@ -119,6 +121,12 @@ def test_the_study_is_in_mlflow(filled):
     study = [row for row in outcome["study"] if row["method"] == "mean"]
     assert {m.step: m.value for m in logged} == {r["missing_percent"]: r["rmse"] for r in study}
     assert "study.png" in {each.path for each in client.list_artifacts(runs["ph: imputation"])}
+
+
+def test_the_masks_results_belong_to_the_campaign(filled):
+    (entry,) = entries(["soils"])
+    columns = [Store().numbers([key]).columns for key in entry.read("results")["keys"]]
+    assert sum("rmse" in each for each in columns) >= 5 + 7  # the assessment's folds, and the rates
 
 
 def test_hidden_values_reach_no_choice(quick):

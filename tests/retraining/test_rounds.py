@@ -1,6 +1,13 @@
 """Retraining from the command line, with a real cluster and a real registry."""
 
 import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +100,7 @@ def test_the_life_of_a_model(laboratory, tmp_path, monkeypatch):
     client = location.client()
     version = client.get_model_version_by_alias("life-y", "champion")
     assert "better on 120 new samples" in version.description
-    files = {each.path for each in client.list_artifacts(version.run_id)}
+    files = {each.path for each in client.list_artifacts(version.tags["terracal.evidence_run"])}
     assert files == {"decision.json", "training.json", "drift.csv", "control-chart.png"}
 
     assert "no version 9" in lab.call("rollback", "--to", "9").stderr
@@ -105,14 +112,43 @@ def test_the_life_of_a_model(laboratory, tmp_path, monkeypatch):
     assert not Path("mlflow.db").exists()
 
 
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", "sqlite:///server.db"]
+    lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    process = subprocess.Popen(command, cwd=tmp_path, env=os.environ | lean, start_new_session=True)
+
+    def stop():
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+    try:
+        while process.poll() is None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.2)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://someone:hunter2@127.0.0.1:{port}")
+        yield stop
+    finally:
+        stop()
+
+
 @pytest.mark.slow
-def test_another_machine_needs_only_the_registry(laboratory, tmp_path, monkeypatch):
+def test_another_machine_needs_only_the_server(laboratory, server, tmp_path, monkeypatch):
     lab = laboratory("moved")
     lab.retrain(SPECTRA[:OLD])
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", location.tracking_uri())
     monkeypatch.setenv("TERRACAL_HOME", str(tmp_path / "elsewhere"))
     assert lab.decide(SPECTRA[:OLD]) == ("unchanged", "unchanged", 1)
     assert lab.decide(SPECTRA) == ("promoted", "better", 2)
+    assert "now version 1" in lab.call("rollback").stdout
+    server()
+    down = lab.call("retrain")
+    assert (down.exit_code, "registry failed" in down.stderr) == (1, True)
+    assert "hunter2" not in down.output
 
 
 @pytest.mark.slow

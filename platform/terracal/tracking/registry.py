@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,8 @@ def reachable() -> Iterator[None]:
     try:
         yield
     except MlflowException as error:
-        detail = re.sub(r"//[^/\s]*@", "//", error.message)[:300]
-        raise CampaignError(f"MLflow's registry failed; run the command again. {detail}") from None
+        message = f"MLflow's registry failed; run the command again. {location.explain(error)}"
+        raise CampaignError(message) from None
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,13 @@ class Version:
 
     name: str
     number: int
-    run_id: str | None
     created: int
     tags: dict[str, str]
 
     @classmethod
     def of(cls, entity: Any) -> "Version":
         number, tags = int(entity.version), _own(entity.tags)
-        return cls(entity.name, number, entity.run_id, entity.creation_timestamp, tags)
+        return cls(entity.name, number, entity.creation_timestamp, tags)
 
     @property
     def uri(self) -> str:
@@ -92,7 +92,7 @@ class Registry:
     def names(self, campaign: str) -> dict[str, str]:
         """A campaign's registered models, by target."""
         query = f"tags.`{_PREFIX}campaign_mark` = '{_mark(campaign)}'"
-        models = self._client.search_registered_models(query, max_results=1000)
+        models = location.every(partial(self._client.search_registered_models, query))
         return {_own(model.tags)["target"]: model.name for model in models}
 
     def name_for(self, campaign: str, target: str) -> str:
@@ -108,13 +108,8 @@ class Registry:
 
     def versions(self, name: str) -> list[Version]:
         """Oldest first."""
-        found: list[Version] = []
-        token = None
-        while True:
-            page = self._client.search_model_versions(f"name = '{name}'", page_token=token)
-            found += map(Version.of, page)
-            if not (token := page.token):
-                return sorted(found, key=lambda version: version.number)
+        found = location.every(partial(self._client.search_model_versions, f"name = '{name}'"))
+        return sorted(map(Version.of, found), key=lambda version: version.number)
 
     def champion(self, name: str) -> Version | None:
         model = self._model(name)
@@ -132,7 +127,8 @@ class Registry:
     def read(self, version: Version, file: str) -> Any:
         """A JSON file of the version's evidence."""
         with tempfile.TemporaryDirectory() as scratch:
-            return read_json(Path(self._client.download_artifacts(version.run_id, file, scratch)))
+            path = self._client.download_artifacts(version.tags["evidence_run"], file, scratch)
+            return read_json(Path(path))
 
     def _log_evidence(
         self, experiment: str, title: str, tags: dict[str, str], metrics: dict, folder: Path
@@ -140,7 +136,7 @@ class Registry:
         from mlflow.entities import Metric
 
         client, key = self._client, _mark(repr((title, tags)))
-        left_by_crash = client.search_runs([experiment], f"tags.`{_PREFIX}retraining` = '{key}'")
+        left_by_crash = location.runs_tagged(client, [experiment], f"{_PREFIX}retraining", key)
         tags = tags | _prefixed({"retraining": key})
         run = (left_by_crash or [client.create_run(experiment, None, tags, title)])[0].info
         client.log_artifacts(run.run_id, str(folder))
@@ -158,7 +154,7 @@ class Registry:
         metrics: dict[str, float],
         evidence: Path,
     ) -> Version:
-        """Add a logged model as a version, whose run holds the `evidence` folder and `metrics`."""
+        """Add a logged model as a version, with a run for the `evidence` folder and `metrics`."""
         client, name = self._client, self.name_for(campaign, target)
         if self._model(name) is None:
             owner = {"campaign": campaign, "campaign_mark": _mark(campaign), "target": target}
@@ -172,8 +168,8 @@ class Registry:
         entity = client.create_model_version(
             name,
             logged.artifact_location,
-            run_id,
-            own,
+            logged.source_run_id,  # a server takes no other
+            own | _prefixed({"evidence_run": run_id}),
             description=str(tags["reason"]),
             model_id=logged.model_id,
         )

@@ -25,7 +25,7 @@ from terracal.campaign.store import Store
 from terracal.ensembles import cross_fitted
 from terracal.errors import CampaignError
 from terracal.evaluation import regression_metrics
-from terracal.files import home, to_json
+from terracal.files import to_json
 from terracal.soil.imputation.plans import Study
 
 MEAN = "mean"
@@ -54,9 +54,12 @@ def distribution_distance(values: Floats, others: Floats) -> float:
 
 def _tune(plan: Plan, cluster: Cluster, progress: bool, notes: list[str]) -> list[Tuned]:
     """By cohort. A candidate that fails on one mask is left out at that rate."""
-    store, ((target, candidates),) = Store(home() / "results"), plan.candidates.items()
+    store, ((target, candidates),) = Store(), plan.candidates.items()
     workload = work.Workload(plan.dataset.X, plan.dataset.wavelengths, plan.cohorts)
-    with closing(Runner(workload, store, cluster)) as runner, Progress(plan, progress) as bar:
+    with (
+        Progress(plan, progress) as bar,
+        closing(Runner(workload, store, cluster, bar.say)) as runner,
+    ):
         for job in runner.run([Job(work.tune, task.keys, (task,)) for task in plan.tasks]):
             bar.advance(job.args[0])
     keys = defaultdict(list)

@@ -76,8 +76,10 @@ def _impute_column(
 ) -> tuple[Filling, dict[str, Any]]:
     result = run_plan(plan, cluster, out, progress=progress)
     filling = fill(result, table, add_residual)
-    findings = carry_out(study, cluster, progress)
-    trouble = StudyRecord(plan).keep(study, findings, filling, result.out)
+    record = StudyRecord(plan)
+    with record.studying(study):
+        findings = carry_out(study, cluster, progress)
+        trouble = record.keep(study, findings, filling, result.out)
     target = result.summary["targets"][filling.column]
     return filling, {
         "known": len(filling.known),

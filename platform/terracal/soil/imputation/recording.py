@@ -1,24 +1,37 @@
 """The study as child runs of the campaign that fills the column, and so in MLflow."""
 
 import shutil
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from terracal.campaign.dataset import digest
+from terracal.campaign.ledger import Entry
 from terracal.campaign.record import Record
 from terracal.campaign.store import Store
 from terracal.data import write_table
-from terracal.files import home, replacing, write_json
+from terracal.files import replacing, write_json
 from terracal.soil.imputation.figure import draw
 from terracal.soil.imputation.filling import Filling
 from terracal.soil.imputation.masking import Findings
 from terracal.soil.imputation.plans import Study
+from terracal.tracking.location import explain
 from terracal.tracking.mirror import Mirror
 
 
 class StudyRecord(Record):
+    @contextmanager
+    def studying(self, study: Study) -> Iterator[None]:
+        """Counts the campaign as running, and the masks' results as its own, for `clean`."""
+        entry = Entry(self.folder)
+        with entry.claimed(partial(print, file=sys.stderr)):
+            entry.note_results(key for task in study.plan.tasks for key in task.keys.values())
+            yield
+
     def add_methods(self, study: Study, scores: pd.DataFrame) -> Iterator[Path]:
         """A run for each method, whose metrics step through the missing rates."""
         target = self.plan.dataset.targets[0]
@@ -61,10 +74,10 @@ class StudyRecord(Record):
         for file in (folders[-1] / "artifacts").iterdir():
             with replacing(out / file.name) as draft:
                 shutil.copy(file, draft)
-        mirror = Mirror(self.folder, Store(home() / "results"))
+        mirror = Mirror(self.folder, Store())
         try:
             for folder in folders:
                 mirror.sync_child(folder)
-        except Exception:  # MLflow is only a mirror
-            return ["The study did not reach MLflow, but nothing is lost. Run `terracal sync`."]
+        except Exception as error:  # MLflow is only a mirror
+            return [f"The study did not reach MLflow; run `terracal sync`. {explain(error)}"]
         return []
