@@ -102,7 +102,8 @@ def test_campaign_on_the_stack_outlives_each_service(stack, lab, assert_whole):
 
     summary, client = json.loads((lab.folder / "out/summary.json").read_text()), location.client()
     client.create_registered_model("clay")
-    version = client.create_model_version("clay", summary["targets"]["y"]["model_uri"]).version
+    uri = summary["targets"]["y"]["model_uri"]
+    version = client.create_model_version("clay", uri, model_id=uri.split("/")[1]).version
     client.set_registered_model_alias("clay", "champion", version)
     frame = pd.read_csv(lab.folder / "spectra.csv")
     expected = terracal.load_model(lab.folder / "out/models/y").predict(frame)["prediction"]
@@ -157,7 +158,8 @@ def test_stack_stays_on_loopback_and_wants_credentials(stack, tmp_path):
         Client(stack.options[1], security=stranger, timeout=2, set_as_default=False)
 
 
-def test_campaign_on_slurm(lab):
+def test_campaign_on_slurm(lab, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)  # the stack may still be up
     need("slurmctld", "slurmd", "munged", "unshare", "ip")
     if os.geteuid():
         pytest.skip("Slurm's daemons need root")
