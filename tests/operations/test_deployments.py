@@ -50,6 +50,18 @@ class Stack:
         script = DEPLOY / "local-stack.sh"
         call(script, action, self.folder, *services, FIRST_PORT=str(FIRST_PORT), WORKERS="1")
 
+    def objects(self):
+        import boto3
+
+        s3 = boto3.client(
+            "s3",
+            region_name="us-east-1",
+            endpoint_url=f"http://127.0.0.1:{FIRST_PORT + 3}",
+            aws_access_key_id=(self.secrets / "s3-access-key").read_text(),
+            aws_secret_access_key=(self.secrets / "s3-secret-key").read_text(),
+        )
+        return [each["Key"] for each in s3.list_objects_v2(Bucket="mlflow")["Contents"]]
+
     def processes(self, service="*"):
         files = self.folder.glob(f"run/{service}.pid")
         leaders = [psutil.Process(int(file.read_text())) for file in files]
@@ -114,7 +126,7 @@ def test_campaign_on_the_stack_outlives_each_service(stack, lab, assert_whole):
         "predict", "models:/clay@champion", "spectra.csv", "--out", "p.csv", TERRACAL_HOME="new"
     )
     assert pd.read_csv(lab.folder / "p.csv")["prediction"].tolist() == pytest.approx(expected)
-    assert any(b"loader_module" in f.read_bytes() for f in stack.folder.glob("storage/**/*.dat"))
+    assert sum(name.endswith("/MLmodel") for name in stack.objects()) == 3
 
     runs = client.search_runs([client.get_experiment_by_name("stack").experiment_id])
     written += [told.encode(), repr(runs).encode()]

@@ -26,7 +26,7 @@ from terracal.campaign.writer import Writer
 from terracal.credentials import redact
 from terracal.data import Table, write_table
 from terracal.errors import CampaignError
-from terracal.files import file_name, home, read_json, remove_leftovers, write_json
+from terracal.files import file_name, home, read_json, remove_leftovers, to_json, write_json
 from terracal.report import write_report
 from terracal.tracking.follower import Follower
 from terracal.tracking.mirror import Mirror
@@ -142,6 +142,16 @@ class _Driver:
             local = self.out / "models" / file_name(name)
             target["model_uri"] = mirror.model_uris.get(models[local], str(local))
 
+    def _report(self, results: list[TargetResult], summary: dict[str, Any], folder: Path) -> None:
+        """Drawing takes seconds, so it is skipped where the stored summary is still the same."""
+        stored = folder / "summary.json"
+        drawn = stored.exists() and (folder / "report.html").exists()
+        if drawn and to_json(read_json(stored)) == to_json(summary):
+            return
+        stored.unlink(missing_ok=True)
+        write_report(self.plan, results, summary, folder)
+        write_json(summary, stored)
+
     def _carry_out(self, writer: Writer, follower: Follower) -> CampaignResult:
         results, notes = self._study(writer)
         self.progress.stage("Saving")
@@ -165,8 +175,7 @@ class _Driver:
         write_table(predictions, artifacts / "predictions.csv")
         follower.submit(Mirror.sync_children).result()
         self._link(summary, models, follower.mirror)
-        write_json(summary, artifacts / "summary.json")
-        write_report(plan, results, summary, artifacts)
+        self._report(results, summary, artifacts)
         for destination, folder in models.items():
             package(folder / "model.json", self.store, destination)
         # These notes concern this run alone, so they stay out of the campaign's record.
