@@ -97,7 +97,7 @@ def main(count: int = 1000, workers: int = 2) -> None:
     print(
         f"{count:,} sites on {workers} workers: {seconds:.1f} s, {cpu:.1f} s of CPU, "
         f"{peak / 1e9:.2f} GB; the usual way {usual:.0f} s of CPU, ratio {usual / cpu:.1f}; "
-        f"largest difference {np.abs(found - expected).max(axis=None):.1e}"
+        f"largest difference {np.abs(found.to_numpy() - expected).max():.1e}"
     )
 
 

@@ -40,7 +40,7 @@ def landscape(columns, random):
     """Parcels whose odds drift along a winding channel, and the channel's middle row."""
     middle = ROWS / 2 + 14 * np.sin(np.arange(columns) / 55 + random.uniform(0, 7))
     down, across = ROWS // PARCEL + 1, columns // PARCEL + 1
-    drift = scaled(ndimage.gaussian_filter1d(random.normal(size=(4, 1, across)), 3.5))
+    drift = scaled(ndimage.gaussian_filter1d(random.normal(size=(4, 1, across)), 7))
     odds = 1.2 * drift + np.array([0.8, 0, 0, 0])[:, None, None]
     parcels = (odds + random.gumbel(size=(4, down, across))).argmax(axis=0) + VEGETATION
     cover = np.kron(parcels, np.ones((PARCEL, PARCEL), int))[:ROWS, :columns].astype(np.uint8)
@@ -83,7 +83,7 @@ def write(path, layers):
             file.descriptions, file.scales = list(BANDS), [1e-4] * count
 
 
-def simulate(out, effect=1.5, sites=240, scenes=5, seed=0):
+def simulate(out, effect=4, sites=240, scenes=5, seed=0):
     random = generator(seed, "river")
     cover, middle = landscape(sites * SPACING, random)
     levels = water_quality(cover, middle, effect, random)
@@ -114,6 +114,6 @@ def simulate(out, effect=1.5, sites=240, scenes=5, seed=0):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--effect", type=float, default=1.5, help="in units of the noise")
+    parser.add_argument("--effect", type=float, default=4, help="in units of the noise")
     parser.add_argument("--seed", type=int, default=0)
     simulate(**vars(parser.parse_args()))

@@ -58,24 +58,23 @@ def test_the_banks_improve_the_grades_and_the_model_maps_them(
     accuracy = {}
     for campaign in (experiments / "river" / "spectral.yaml", experiments / "river.yaml"):
         out = planted / campaign.stem
-        terracal("run", campaign, "--target", "tp_grade", "--scheduler", scheduler, "--out", out)
+        terracal("run", campaign, "--target", "cod_grade", "--scheduler", scheduler, "--out", out)
         board = pd.read_csv(out / "leaderboard.csv", index_col="candidate")
         accuracy[campaign.stem] = board.at["stack", "accuracy"]
-    print(accuracy)
-    assert accuracy["river"] > accuracy["spectral"] + 0.03
+    assert accuracy["river"] > accuracy["spectral"] + 0.1
 
     survey(terracal, planted, "--every", 150, "--out", planted / "grid.tif")
-    model = planted / "river" / "models" / "tp_grade"
+    model = planted / "river" / "models" / "cod_grade"
     terracal("predict", model, planted / "grid.tif", "--out", planted / "grades.tif")
     with (
         rasterio.open(planted / "grades.tif") as grades,
         rasterio.open(planted / "grid.tif") as grid,
     ):
-        soil = grid.read(grid.descriptions.index("idlcd_bare_soil_50m") + 1)
+        paved = grid.read(grid.descriptions.index("idlcd_impervious_50m") + 1)
         codes, names = grades.read(1), grades.tags(1)
-    np.testing.assert_array_equal(np.isnan(codes), np.isnan(soil))
+    np.testing.assert_array_equal(np.isnan(codes), np.isnan(paved))
     worst = next(int(key[6:]) for key, name in names.items() if name == "worse_than_V")
-    assert soil[codes == worst].mean() > 2 * np.nanmean(soil)
+    assert paved[codes == worst].mean() > 2 * np.nanmean(paved)
 
 
 @pytest.mark.slow
@@ -100,6 +99,5 @@ def test_stacked_grading_beats_the_majority_class_on_real_rivers(shared_data, sc
     }
     board = run(campaign, data=frame, scheduler=scheduler, progress=False).leaderboard
     stack = board.set_index("candidate").loc["stack"]
-    print(board.to_string())
     assert stack["majority_accuracy"] == pytest.approx(frame["tp_grade"].value_counts(True).max())
     assert stack["accuracy"] > stack["majority_accuracy"] + 0.05
