@@ -21,9 +21,9 @@ CRS, WEST, NORTH, PIXEL = "EPSG:32651", 330_000, 3_460_000, 5
 ROWS, SPACING, PARCEL = 128, 30, 12  # in pixels
 WATER, VEGETATION, BARE_SOIL, BUILDING, IMPERVIOUS = range(1, 6)
 BANDS = {
-    "green": [0.060, 0.07, 0.14, 0.17, 0.11],
-    "red": [0.045, 0.04, 0.19, 0.22, 0.11],
-    "red_edge": [0.040, 0.13, 0.21, 0.22, 0.12],
+    "green": [0.060, 0.07, 0.14, 0.30, 0.11],
+    "red": [0.045, 0.04, 0.19, 0.27, 0.11],
+    "red_edge": [0.040, 0.13, 0.21, 0.26, 0.12],
     "nir": [0.020, 0.40, 0.27, 0.23, 0.13],
 }
 # The median in mg/L, the spread of the logarithm, and the class that raises it.
