@@ -109,7 +109,7 @@ def test_a_default_transform_that_the_values_do_not_admit_is_skipped_and_listed(
     frame = simulated_spectra()
     frame.iloc[3, 5] = -0.5
     plan = make_plan({"data": {"targets": "y", "signal": "reflectance"}}, data=frame)
-    (note,) = plan.notes
+    note, _ = plan.notes
     assert "Skipped the transform sg+log" in note
     assert "S003" in note
     assert len({candidate.transform for candidate in plan.candidates["y"]}) >= 6

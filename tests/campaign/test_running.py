@@ -261,3 +261,10 @@ def test_the_chlorophyll_protocol_finds_the_planted_driver(scheduler):
     assert len(target["optimistic"]["test_ids"]) == 60
     assert target["importance"]["temperature"] == 100
     assert target["assessment"]["r2"] > 0.6
+
+
+@pytest.mark.parametrize("chain", ["bin(bands=10)", "sklearn.decomposition.PCA(n_components=5)"])
+def test_a_chain_that_changes_the_columns_has_no_vip(run, frame, chain):
+    (result,) = run(PLS_ALONE | {"transforms": [chain]}, frame).targets
+    assert result.candidates[0].importance == {}
+    assert result.importance["importance"].max() == 100

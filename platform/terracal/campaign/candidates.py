@@ -19,6 +19,7 @@ _SPECTRAL_TRANSFORMS = [
     "raw",
     "sg+snv",
     "sg+log",
+    "sg+log+snv",
     "sg+fd",
     _SMOOTH_SLOPE,
     "sg+fd+snv",
@@ -34,6 +35,9 @@ _SPECTRAL_MODELS: dict[str, dict[str, Any]] = {
     "rf": {"transforms": ["sg+snv", _SMOOTH_SLOPE]},
     "ann": {"transforms": ["sg+snv", _SMOOTH_SLOPE]},
 }
+# By default these take the target as it is. PLS of a transformed target falls short of high values,
+# and the short Optuna searches have no trials to spare for the choice.
+_PLAIN_TARGET_MODELS = ("pls", "svr", "rf", "ann")
 _TABLE_TRANSFORMS = ["standard", "power"]
 _TABLE_MODELS: dict[str, dict[str, Any]] = {
     "pls": {},
@@ -210,8 +214,11 @@ def choose_candidates(
             used = chains.stated(whole_chains(own), ("models", typed, "transforms"))
         iterations = budgets.get("iterations", None if resample_all or model == "pls" else 0)
         trials = budgets.get("trials", family.trials)
+        default = campaign.models is None and dataset.wavelengths is not None
+        plain = default and model in _PLAIN_TARGET_MODELS
+        tried = transforms or (("none",) if plain else None)
         candidates += [
-            Candidate(text, model, chain, space, trials, iterations, transforms or None)
+            Candidate(text, model, chain, space, trials, iterations, tried)
             for text, chain in used.items()
         ]
     return candidates

@@ -173,7 +173,8 @@ def _check_target(table: Table, target: Target, groups: Indices, notes: list[str
         size = len(np.unique(groups[target.rows][target.y == code]))
         if size < 5:
             notes.append(
-                f"{target.name}: the class '{label}' is rare ({size} of {samples} samples). It is "
+                f"{target.name}: the class '{label}' is rare ({size} of {samples} independent "
+                "samples). It is "
                 "kept and its errors count, but "
                 + (
                     "it is unknown to the model that tests it."

@@ -120,7 +120,7 @@ def load_campaign(
         stated, source = _read_yaml(Path(campaign))
         folder = Path(campaign).parent
     if isinstance(stated, dict) and isinstance(data := stated.get("data", {}), dict):
-        for name in ("path", "labels"):
+        for name in ("path", "labels", "sensor"):
             if isinstance(data.get(name), str | Path):
                 data[name] = folder / Path(data[name]).expanduser()
         if overrides:

@@ -18,6 +18,7 @@ from terracal.campaign.store import encode
 from terracal.ensembles import Combination
 from terracal.evaluation import metrics, permutation_losses, score
 from terracal.models import FittedCandidate, Outcome, Split, Tuner, apply_steps, fit_steps
+from terracal.serving.members import skops_io
 from terracal.space import Params
 from terracal.transforms import Chain
 
@@ -106,19 +107,18 @@ def _row(y: np.ndarray, index: int, split: Split, outcome: Outcome) -> dict[str,
 
 
 def _saved(
-    steps: list, tuner: Tuner, y: np.ndarray, split: Split, params: Params
+    chain: Chain, steps: list, tuner: Tuner, y: np.ndarray, split: Split, params: Params
 ) -> dict[str, Any]:
-    import skops.io
-
     model = tuner.fit(y, split, params)
     importance = {}
-    if all(step.keeps_bands for step in tuner.chain.steps) and len(model.steps) == len(
-        tuner.chain.steps
-    ):
-        importance = tuner.family.importance(model.estimator, apply_steps(model.steps, tuner.X))
+    # A front or a step that merges or drops columns leaves nothing to say about the predictors.
+    if all(step.keeps_bands for step in chain.steps) and len(model.steps) == len(tuner.chain.steps):
+        X = apply_steps(model.steps, tuner.X)
+        if X.shape[1] == tuner.X.shape[1]:  # a plug-in may change the columns too
+            importance = tuner.family.importance(model.estimator, X)
     whole = FittedCandidate([*steps, *model.steps], model.estimator, model.coder)
     return {
-        "model": skops.io.dumps(whole),
+        "model": skops_io().dumps(whole),
         "importance": {name: values.tolist() for name, values in importance.items()},
     }
 
@@ -131,7 +131,7 @@ def tune(workload: Workload, keys: dict[str, str], task: Task) -> Results:
     for key, y, outcomes in zip(keys.values(), targets, tuner.tune(targets, splits), strict=True):
         rows = [_row(y, *each) for each in zip(task.indices, splits, outcomes, strict=True)]
         if task.scheme == "final":
-            rows[0] |= _saved(steps, tuner, y, splits[0], outcomes[0].params)
+            rows[0] |= _saved(task.candidate.chain, steps, tuner, y, splits[0], outcomes[0].params)
         results[key] = encode(rows)
     return results
 
@@ -148,7 +148,11 @@ def refit(
     ((name, key),) = keys.items()
     split = workload.cohorts[cohort].split("resampling", index)
     steps, tuner = workload.tuner(cohort, candidate)
-    return {key: encode([_saved(steps, tuner, workload.target(cohort, name).y, split, params)])}
+    return {
+        key: encode(
+            [_saved(candidate.chain, steps, tuner, workload.target(cohort, name).y, split, params)]
+        )
+    }
 
 
 def permute(

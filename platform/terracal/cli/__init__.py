@@ -9,6 +9,7 @@ import click
 
 from terracal import __version__
 from terracal.cli import commands
+from terracal.credentials import redact
 from terracal.errors import CampaignError, InputError
 
 
@@ -21,7 +22,7 @@ class _Commands(click.Group):
         except (InputError, CampaignError, OSError) as error:
             if os.environ.get("TERRACAL_TRACEBACK"):
                 raise
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {redact(str(error))}", err=True)
             ctx.exit(1 if isinstance(error, CampaignError) else 2)
 
 

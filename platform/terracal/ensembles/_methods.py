@@ -9,7 +9,8 @@ from terracal.arrays import Floats, Indices, generator
 from terracal.ensembles._combination import Combination
 from terracal.evaluation import score
 
-_BAGS, _GREEDY_STEPS, _SMALLEST_WEIGHT = 40, 10, 0.01
+_BAGS, _GREEDY_STEPS, _SMALLEST_WEIGHT = 100, 10, 0.01
+_FEWEST_IN_A_BAG = 12
 _STACK_PENALTY = 2.0  # in rows' worth of squared error
 _IMPOSSIBLE_LOGIT = -50.0
 
@@ -85,18 +86,21 @@ def _stack(predictions: Floats, y: np.ndarray) -> Combination:
 def _blend(predictions: Floats, y: np.ndarray) -> Combination:
     """Greedy selection with replacement (Caruana et al. 2004), averaged over bootstrap samples.
 
-    On a weak signal the samples disagree, which pulls the weights towards a plain average.
+    Each sample may choose among a third of the candidates, so that no lucky one takes all. On a
+    weak signal the samples disagree, which pulls the weights towards a plain average.
     """
     count, rows = predictions.shape[:2]
     truth = y if predictions.ndim == 2 else np.eye(predictions.shape[2])[y]
     errors = (predictions - truth).reshape(count, -1)
-    draws = generator(0, "blend").multinomial(rows, np.full(rows, 1 / rows), size=_BAGS)
+    random = generator(0, "blend")
+    draws = random.multinomial(rows, np.full(rows, 1 / rows), size=_BAGS)
     draws = np.repeat(draws, errors.shape[1] // rows, axis=1)
     products = np.array([(errors * draw) @ errors.T for draw in draws])
     own = np.diagonal(products, axis1=1, axis2=2)
+    barred = random.random((_BAGS, count)).argsort(axis=1) >= max(_FEWEST_IN_A_BAG, count // 3)
     picks = np.zeros((_BAGS, count))
     for _ in range(_GREEDY_STEPS):
-        added = 2 * np.matvec(products, picks) + own
+        added = np.where(barred, np.inf, 2 * np.matvec(products, picks) + own)
         # The margin gives a tie to the better candidate whatever the rounding.
         ties = added <= added.min(axis=1, keepdims=True) + 1e-9 * own.min(axis=1, keepdims=True)
         picks[np.arange(_BAGS), ties.argmax(axis=1)] += 1

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: install demo test test-slow lint bench pins
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/terracal demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+# Needs PyTorch, Chromium and the services that .ci/services installs.
+test-slow: .venv/installed-segment
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev
+	for name in sweep svr_grid reading predicting grading; do \
+		$(BIN)/python experiments/benchmarks/$$name.py || exit; \
+	done
+
+# Rewrites constraints.txt after a change to the dependencies.
+pins: .venv/installed
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	$(BIN)/python -m compileall -q platform
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[dev]"
+	$(BIN)/python -m compileall -q platform
+	touch $@ .venv/installed
+
+.venv/installed-segment: .venv/installed-dev
+	$(INSTALL) ".[dev,segment]"
+	touch $@
