@@ -1,5 +1,7 @@
 """The command line: each module of `commands` is one command, and imports its work lazily."""
 
+import atexit
+import gc
 import os
 import pkgutil
 from importlib import import_module
@@ -15,6 +17,10 @@ from terracal.errors import CampaignError, InputError
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # A command makes a million lasting objects as it imports. Scanning them again and again,
+        # and once more at exit, costs about a second.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

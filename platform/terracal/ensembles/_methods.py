@@ -9,8 +9,9 @@ from terracal.arrays import Floats, Indices, generator
 from terracal.ensembles._combination import Combination
 from terracal.evaluation import score
 
-_BAGS, _GREEDY_STEPS, _SMALLEST_WEIGHT = 100, 10, 0.01
-_FEWEST_IN_A_BAG = 12
+_BAGS, _FEWEST_IN_A_BAG, _SMALLEST_WEIGHT = 100, 12, 0.01
+# Bags of different candidates smooth each other's weights. Bags of the same ones need finer steps.
+_STEPS, _FINE_STEPS = 5, 20
 _STACK_PENALTY = 2.0  # in rows' worth of squared error
 _IMPOSSIBLE_LOGIT = -50.0
 
@@ -99,12 +100,12 @@ def _blend(predictions: Floats, y: np.ndarray) -> Combination:
     own = np.diagonal(products, axis1=1, axis2=2)
     barred = random.random((_BAGS, count)).argsort(axis=1) >= max(_FEWEST_IN_A_BAG, count // 3)
     picks = np.zeros((_BAGS, count))
-    for _ in range(_GREEDY_STEPS):
+    for _ in range(_STEPS if barred.any() else _FINE_STEPS):
         added = np.where(barred, np.inf, 2 * np.matvec(products, picks) + own)
         # The margin gives a tie to the better candidate whatever the rounding.
         ties = added <= added.min(axis=1, keepdims=True) + 1e-9 * own.min(axis=1, keepdims=True)
         picks[np.arange(_BAGS), ties.argmax(axis=1)] += 1
-    weights = picks.mean(axis=0) / _GREEDY_STEPS
+    weights = picks.sum(axis=0) / picks.sum()
     weights[weights < min(_SMALLEST_WEIGHT, weights.max())] = 0
     return Combination.of(weights / weights.sum())
 

@@ -43,14 +43,21 @@ class Sweep:
         product = flat @ self._X @ self._X.T if self._gram is None else flat @ self._gram
         return product.reshape(values.shape)
 
-    def _restricted(self, rows: Indices) -> Callable[[Floats], Floats]:
+    def _restricted(self, rows: Indices, fits: int) -> Callable[[Floats], Floats]:
         """Multiplication by K among each batch's `rows`."""
         if self._gram is None:
             return self._times_gram
         blocks = np.empty((len(rows), rows.shape[1], rows.shape[1]))
         for block, chosen in zip(blocks, rows, strict=True):
             self._gram.take(chosen, axis=0).take(chosen, axis=1, out=block, mode="clip")
-        return lambda values: values @ blocks
+        # BLAS works four rows at a time, and is quicker on 12 than on 11.
+        padded = np.zeros((len(rows), -(-fits // 4) * 4, rows.shape[1]))
+
+        def times_blocks(values: Floats) -> Floats:
+            padded[:, :fits] = values
+            return (padded @ blocks)[:, :fits]
+
+        return times_blocks
 
     def tune(
         self,
@@ -93,7 +100,7 @@ class Sweep:
         # Fit f leaves out fold f; the last fit leaves out nothing.
         present = (fold_of >= 0)[:, None]
         masks = (present & (fold_of[:, None] != np.arange(last + 1)[:, None])).astype(float)
-        times_gram = self._restricted(rows)
+        times_gram = self._restricted(rows, last + 1)
         trace = np.vecdot(self._norms[rows], masks[:, -1])[:, None]
         if self._msc:
             overlap = times_gram(masks)
