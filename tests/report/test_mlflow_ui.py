@@ -96,6 +96,7 @@ def test_filter_compare_and_open_a_figure_and_the_report(browser, served):
     def run_link(name):
         return page.get_by_role("link", name=name, exact=True).first
 
+    assert page.request.get(f"{own}ajax-api/3.0/mlflow/assistant/config").status == 404
     page.goto(served)
     run_link("=1+1: champion").wait_for()
     page.get_by_role("columnheader", name="rmse").first.wait_for()

@@ -103,7 +103,9 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     location.create_embedded()
     announce(latest_link(port))
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
-    command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
+    # Under gunicorn MLflow has no Assistant, which would run commands for any user of this machine.
+    command += ["--gunicorn-opts", "--threads 4 --log-level warning"]
+    command += ["--workers", "1", "--no-serve-artifacts"]
     # In the environment, since the address may hold a password and arguments are public.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": location.tracking_uri(),
