@@ -1,6 +1,8 @@
 """Optuna's tree-structured Parzen search, in memory and reproducible."""
 
+import math
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from terracal.arrays import Floats
 from terracal.evaluation import score
 from terracal.models._problem import Problem
-from terracal.space import Choice, Params, Range, Space
+from terracal.space import Choice, Params, Range, Space, is_searched
 
 if TYPE_CHECKING:
     from optuna import Study, Trial
@@ -38,6 +40,13 @@ def _study(problem: Problem, space: Space) -> "Study":
         sampler=optuna.samplers.TPESampler(n_startup_trials=random_trials, seed=problem.seed),
         pruner=optuna.pruners.MedianPruner(2, n_warmup_steps=_FOLDS_BEFORE_PRUNING - 1),
     )
+    choices = {name: each for name, each in space.items() if is_searched(each)}
+    if all(isinstance(each, Choice) for each in choices.values()):
+        places = [range(len(each.values)) for each in choices.values()]
+        if math.prod(map(len, places)) <= problem.budget:  # TPE could repeat some and miss others
+            for combination in product(*places):
+                study.enqueue_trial(dict(zip(choices, combination, strict=True)))
+            return study
     # A short search should not depend on luck for its first sensible trial.
     first: Params = {}
     for name, domain in space.items():
