@@ -1,5 +1,6 @@
-"""Progress on standard error: a bar in a terminal or notebook, and a line a tenth in a log."""
+"""Progress on standard error: a bar in a terminal, and a line a tenth in a log or notebook."""
 
+import sys
 from typing import Self
 
 from rich import progress
@@ -14,8 +15,10 @@ def _seconds(task: Task) -> float:
 
 class Progress:
     def __init__(self, plan: Plan, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._console = Console(
+            force_jupyter=False, stderr=True, quiet=not shown, markup=False, highlight=False
+        )
+        self._live = shown and self._console.is_terminal and "ipykernel" not in sys.modules
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
