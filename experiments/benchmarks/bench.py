@@ -47,7 +47,7 @@ class Bench:
         os.environ.pop("MLFLOW_TRACKING_URI", None)
         return home
 
-    def campaign(self, data: Path, **settings: Any) -> Path:
+    def campaign(self, data: Path, /, **settings: Any) -> Path:
         """A campaign file. JSON is YAML too."""
         path = self.folder / "campaign.yaml"
         stated = {"name": "bench", "data": {"path": str(data), "targets": [TARGET]}}

@@ -8,7 +8,7 @@ import pytest
 from samples import simulated_spectra
 
 import terracal
-from terracal.campaign import defaults
+from terracal.campaign.candidates import defaults
 from terracal.campaign.plan import make_plan
 from terracal.cluster import Cluster
 from terracal.engine.needs import Needs

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from samples import simulated_spectra
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 from sklearn.linear_model import LinearRegression, Ridge
@@ -13,6 +13,7 @@ from tuning import first_rows, tune, tuner
 
 from terracal.models import FAMILIES, KernelRidge, kernel
 from terracal.models._target import NumberCoder
+from terracal.models.forest import Forest
 from terracal.models.svr import solutions_along_c
 from terracal.transforms import Whitening
 
@@ -137,16 +138,14 @@ def test_a_search_prunes_and_keeps_its_best_complete_trial(data):
     assert np.sqrt(np.mean((outcome.inner - data[1][:45]) ** 2)) == pytest.approx(best)
 
 
-def test_out_of_bag_is_scikit_learns_and_tree_counts_come_from_one_forest(data):
+def test_tree_counts_come_from_one_forest(data):
     X, y = data
     outcome = tune("rf", X, y, SPLIT, trees=[30, 40], features=0.5, leaf=1)
     assert outcome.trials["trees"] == [30, 32, 34, 36, 38, 40]
-    coder = NumberCoder(rounded=True).fit(y[:45])
-    forest = RandomForestRegressor(
-        outcome.params["trees"], max_features=0.5, oob_score=True, random_state=1
-    )
-    forest.fit(X[:45], coder.encode(y[:45]))
-    np.testing.assert_allclose(outcome.inner, coder.decode(forest.oob_prediction_))
+    coder, trees = NumberCoder(rounded=True).fit(y[:45]), outcome.params["trees"]
+    forest = Forest(trees, 0.5, seed=1).fit_unchecked(X[:45], coder.encode(y[:45]))
+    (unseen,) = forest.out_of_bag(X[:45], [trees])
+    np.testing.assert_allclose(outcome.inner, coder.decode(unseen[:, 0]))
 
 
 def test_boosting_is_scikit_learns_and_splits_even_a_few_rows(data):

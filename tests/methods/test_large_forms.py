@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import simulated_spectra
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 from tuning import first_rows, tune
 
@@ -91,11 +90,11 @@ def test_trees_draw_fewer_rows_than_a_large_table_has(data, monkeypatch):
     monkeypatch.setattr(forest, "_TREE_VALUES", 45 * 20)
     outcome = tune("rf", X, y, SPLIT, trees=20, features=0.5, leaf=1)
     coder = NumberCoder(rounded=True).fit(y[:90])
-    expected = RandomForestRegressor(
-        20, max_features=0.5, max_samples=45, oob_score=True, random_state=1
-    ).fit(X[:90], coder.encode(y[:90]))
-    np.testing.assert_allclose(outcome.inner, coder.decode(expected.oob_prediction_))
-    np.testing.assert_allclose(outcome.test, coder.decode(expected.predict(X[90:])))
+    expected = forest.Forest(20, 0.5, sample=0.5, seed=1).fit_unchecked(
+        X[:90], coder.encode(y[:90])
+    )
+    assert {bag.sum() for bag, _ in expected.bags(np.ones(90))} == {45}
+    np.testing.assert_allclose(outcome.test, coder.predict(expected, X[90:]))
 
 
 @pytest.mark.parametrize("name", ["linear", "matern"])

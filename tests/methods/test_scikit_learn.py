@@ -52,6 +52,7 @@ from terracal.transforms import (
     SavitzkyGolay,
     Screening,
     Whitening,
+    YeoJohnson,
 )
 
 FRAME = simulated_spectra(40, 24)
@@ -68,7 +69,7 @@ ESTIMATORS = [
         MSC(),
         SNV(),
     ),
-    *(SavitzkyGolay(), Screening(), Whitening()),
+    *(SavitzkyGolay(), Screening(), Whitening(), YeoJohnson()),
     *(CARS(runs=5), SPA(), UVE(), IntervalPLS(3), VIP()),
     *(BandIndices(), ContinuousWavelet(scale=2), Detrend(order=0), FractionalDerivative()),
     EPO(1, scans=2),

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts Slurm with its state in the working directory, and submits the scripts of $1/slurm.
-# Run it in new network, host name and process namespaces, as test_deployments.py does.
+# Run it in new network, host name and process namespaces, as test_slurm.py does.
 set -euo pipefail
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, Slurm's name look-ups fail

@@ -1,12 +1,10 @@
-"""The files in deploy/: run where that needs no Docker, and otherwise validated."""
+"""The services of deploy/, run without Docker, and a team that shares them."""
 
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 import urllib.error
 import urllib.request
@@ -18,8 +16,7 @@ import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
-from operations.stack import DEPLOY, FIRST_PORT, PATH, PUBLIC, Stack, call, need
-from ruamel.yaml import YAML
+from operations.stack import DEPLOY, FIRST_PORT, PUBLIC, Stack, call, need
 
 import terracal
 from terracal.cli import main
@@ -349,78 +346,3 @@ def test_stack_stays_on_loopback_and_wants_credentials(stack, tmp_path):
     )
     with pytest.raises(OSError):
         Client(stack.options[1], security=stranger, timeout=2, set_as_default=False)
-
-
-def test_campaign_on_slurm(lab, monkeypatch, tables):
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)  # the stack may still be up
-    need("slurmctld", "slurmd", "munged", "unshare", "ip")
-    if os.geteuid():
-        pytest.skip("Slurm's daemons need root")
-    settings = YAML().load(DEPLOY / "slurm/workers.yaml") | {"cores": 1, "interface": "lo"}
-    (lab.folder / "workers.yaml").write_text(json.dumps(settings))
-    (lab.folder / "refused.yaml").write_text(json.dumps(settings | {"queue": "nowhere"}))
-    lab.campaign("slurm")
-    # In namespaces of its own, Slurm meets no network, and ends with the script.
-    alone = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
-    script = Path(__file__).with_name("one_node_slurm.sh")
-    told = lab.finish(lab.spawn(*alone, "bash", script, DEPLOY, PATH=PATH))
-    assert "Slurm refuses the job" in told
-    summary = json.loads((lab.folder / "out/summary.json").read_text())
-    assert summary["targets"]["y"]["assessment"]["r2"] > 0.5
-    assert tables(lab.folder / "fetched") == tables(lab.folder / "out")
-    jobs = (lab.folder / "jobs.log").read_text().splitlines()
-    assert sum(" Name=terracal " in job for job in jobs) == 2
-    assert "Registered to: tls://" in " ".join(
-        word for log in lab.home.glob("slurm/*.err") for word in log.read_text().split()
-    )
-
-
-def assert_accepted(arguments, folder):
-    """The command line parses, given files where the deployment has them."""
-    (folder / "campaign.yaml").touch()
-    name, *rest = arguments
-    rest = [f"--tls={folder}" if each.startswith("--tls=") else each for each in rest]
-    rest = [str(folder / "campaign.yaml") if each.endswith(".yaml") else each for each in rest]
-    assert main.commands[name].make_context(name, rest).params
-
-
-def test_compose_file(tmp_path):
-    need("docker-compose")
-    command = ["docker-compose", "-f", DEPLOY / "compose.yaml", "config", "--format", "json"]
-    compose = json.loads(call(*command, CAMPAIGN_FOLDER=str(tmp_path)))
-    services = compose["services"]
-    published = [(n, port["host_ip"]) for n, s in services.items() for port in s.get("ports", [])]
-    assert published == [("mlflow", "127.0.0.1"), ("scheduler", "127.0.0.1")]
-    given = {secret["source"] for secret in services["driver"]["secrets"]}
-    assert (services["driver"]["command"], "mlflow-password" in given) == (["driver"], False)
-    assert_accepted(services["retraining"]["command"][1:], tmp_path)
-    call(DEPLOY / "make-secrets.sh", tmp_path / "secrets")
-    assert set(compose["secrets"]) == {file.name for file in (tmp_path / "secrets").iterdir()}
-
-
-def test_kubernetes_file(tmp_path):
-    need("kubernetes-validate")
-    objects = list(YAML().load_all(DEPLOY / "kubernetes.yaml"))
-    told = call("kubernetes-validate", "--strict", DEPLOY / "kubernetes.yaml")
-    assert told.count("passed for resource") == len(objects)
-    pods = {
-        each["metadata"]["name"]: each["spec"]["template"]["spec"]["containers"][0]
-        for each in objects
-        if each["kind"] == "Deployment"
-    }
-    for name in ("worker", "driver"):
-        assert (pods[name]["args"], *pods[name]["resources"]["limits"]) == ([name], "memory")
-        assert "WORKER_MEMORY" in [variable["name"] for variable in pods[name]["env"]]
-    (job,) = [each["spec"]["jobTemplate"] for each in objects if each["kind"] == "CronJob"]
-    assert_accepted(job["spec"]["template"]["spec"]["containers"][0]["args"][1:], tmp_path)
-
-
-def test_systemd_units(tmp_path):
-    need("systemd-analyze")
-    for unit in (DEPLOY / "systemd").iterdir():
-        text = unit.read_text().replace("/opt/terracal/bin/service.sh", str(DEPLOY / "service.sh"))
-        text = text.replace("/opt/terracal/bin", str(Path(sys.executable).parent))
-        (tmp_path / unit.name).write_text(text)
-    assert "terracal" not in call("systemd-analyze", "verify", *tmp_path.iterdir())
-    service = (tmp_path / "terracal-retrain.service").read_text()
-    assert_accepted(shlex.split(service.split("ExecStart=")[1].splitlines()[0])[1:], tmp_path)

@@ -181,3 +181,19 @@ def test_a_new_home_may_have_any_path(tmp_path, enter, monkeypatch):
         with urlopen(address, timeout=120) as answer:
             assert answer.read() == Path("out/leaderboard.csv").read_bytes()
     assert [*tmp_path.iterdir()] == [project]
+
+
+def test_a_home_may_be_deleted_or_restored_while_python_runs(project, enter):
+    home = enter(project) / "home"
+    shutil.copytree(home, project / "backup")
+
+    def registered():
+        return [model.name for model in location.client().search_registered_models()]
+
+    before = registered()
+    shutil.rmtree(home)
+    location.client().create_experiment("after")
+    assert (bool(before), registered()) == (True, [])
+    shutil.rmtree(home)
+    shutil.copytree(project / "backup", home)
+    assert (location.client().get_experiment_by_name("after"), registered()) == (None, before)

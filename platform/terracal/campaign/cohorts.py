@@ -38,6 +38,7 @@ from terracal.splits import (
     fold_labels,
     group_strata,
 )
+from terracal.splits._distance import Clustered
 
 Scheme = Literal["assessment", "final", "resampling"]
 _FEWEST_TRAINING_SAMPLES = 4
@@ -116,8 +117,8 @@ def _assessment(campaign: Campaign, dataset: Dataset, rows: Indices) -> Splitter
     if method == "spatial":
         return SpatialBlocks(np.column_stack(columns), stated.folds)
     located = locate(table, coordinates=names, crs=data.crs)
-    kind = "degrees" if located and located.geographic else "place"
-    points = places(np.column_stack(columns), [kind, kind])
+    assert located is not None  # the columns are named
+    points = places(np.column_stack(columns), [located.kind] * 2)
     return DistanceMatched(points, stated.folds, campaign.seed)
 
 
@@ -174,8 +175,8 @@ def _cohort(campaign: Campaign, dataset: Dataset, target: Target, source: Source
             else:
                 splits = splitter.splits(X, y, groups)
             schemes[scheme] = splits
-            if isinstance(splitter, DistanceMatched):
-                clusters = splitter.clusters(groups)
+            if isinstance(splits, Clustered):
+                clusters = splits.clusters
         except InputError:
             raise
         except DividedGroupError as error:

@@ -8,22 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from terracal.campaign.candidates import (
-    Candidate,
-    choose_candidates,
-    choose_ensembles,
-    paired_scans,
-    plugins,
-    suited,
-)
-from terracal.campaign.champion import named_champions
+from terracal.campaign.candidates import Candidate, plugins
+from terracal.campaign.candidates.champion import named_champions
+from terracal.campaign.candidates.choosing import choose_candidates, choose_ensembles, suited
+from terracal.campaign.candidates.paired_scans import paired_scans
+from terracal.campaign.candidates.plugin_trials import try_plugins
+from terracal.campaign.candidates.shortcuts import shortcuts
 from terracal.campaign.cohorts import Cohort, Scheme, build_cohorts, left_out_notes
 from terracal.campaign.dataset import Dataset, Target, build_dataset, digest, read_data
 from terracal.campaign.limits import Bounds, Whole, find_bounds, find_wholes
 from terracal.campaign.places import placed
-from terracal.campaign.plugin_trials import try_plugins
 from terracal.campaign.settings import Campaign
-from terracal.campaign.shortcuts import shortcuts
 from terracal.campaign.source import Source, load_campaign
 from terracal.data import Table, table_from_frame
 from terracal.ensembles import Ensemble

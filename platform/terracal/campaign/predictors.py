@@ -177,10 +177,7 @@ def _place(table: Table, data: DataSettings) -> list[Covariate]:
         return []
     for name, values in zip(located.names, (located.x, located.y), strict=True):
         require_filled(table, name, np.isnan(values), "place is a predictor")
-    return [
-        {"name": name, "kind": "degrees" if located.geographic else "place"}
-        for name in located.names
-    ]
+    return [{"name": name, "kind": located.kind} for name in located.names]
 
 
 def choose_predictors(

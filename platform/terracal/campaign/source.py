@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -13,6 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from terracal.campaign.settings import Campaign
 from terracal.errors import InputError, suggestion
+from terracal.space import OptionError
 
 Key = tuple[str | int, ...]
 
@@ -41,6 +43,16 @@ class Source:
         line = f", line {self.lines[known]}" if known else ""
         setting = ".".join(part for part in key if isinstance(part, str))
         return InputError(f"{self.name}{line}: {setting + ': ' if setting else ''}{message}")
+
+    @contextmanager
+    def at(self, *key: str | int) -> Iterator[None]:
+        """Within the block, an error names this setting and its line."""
+        try:
+            yield
+        except OptionError as error:
+            raise self.error((*key, error.option), str(error)) from None
+        except InputError as error:
+            raise self.error(key, str(error)) from None
 
 
 def _note_lines(node: Node, key: Key, lines: dict[Key, int]) -> None:

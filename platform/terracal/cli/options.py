@@ -27,19 +27,17 @@ campaign_argument = click.argument(
 )
 
 
-def names(_context: click.Context, _option: click.Parameter, typed: str | None) -> list[str] | None:
-    """The callback of an option that takes names between commas."""
-    return [name.strip() for name in typed.split(",") if name.strip()] if typed else None
-
-
-def _all_names(_context: click.Context, _option: click.Parameter, typed: tuple[str, ...]) -> Any:
-    """Names between commas, from each use of an option. An empty text is an empty list."""
-    found = [name.strip() for row in csv.reader(typed, skipinitialspace=True) for name in row]
+def names(
+    _context: click.Context, _option: click.Parameter, typed: str | tuple[str, ...] | None
+) -> list[str] | None:
+    """The callback for names between commas, from each use of an option. Quotes keep a comma."""
+    uses = [typed] if isinstance(typed, str) and typed else typed or ()
+    found = [name.strip() for row in csv.reader(uses, skipinitialspace=True) for name in row]
     return list(filter(None, found)) if typed else None
 
 
 def _columns_option(name: str, text: str, metavar: str = "COLUMNS") -> Callable:
-    return click.option(name, metavar=metavar, multiple=True, callback=_all_names, help=text)
+    return click.option(name, metavar=metavar, multiple=True, callback=names, help=text)
 
 
 _PREDICTOR_OPTIONS = (

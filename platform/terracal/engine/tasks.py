@@ -182,14 +182,13 @@ def _saved(
     # After anything that merges or drops columns, the importances are not the predictors'.
     if all(step.keeps_bands for step in chain.steps) and len(model.steps) == len(tuner.chain.steps):
         X = model.features(with_covariates(tuner.X, tuner.covariates))
-        # A covariate's importance is the sum over its block of columns.
+        # A covariate has one importance for its whole block of columns.
         widths = [1] * tuner.X.shape[1] + list(model.covariates.widths_ if model.covariates else ())
         if X.shape[1] == sum(widths):  # a plug-in may change the columns too
             own = tuner.family.importance(model.estimator, X)
             starts = np.cumsum(widths) - widths
             for name, values in own.items():
-                power = 2 if name == "vip" else 1  # the squares of VIP are the shares
-                importance[name] = np.add.reduceat(values**power, starts) ** (1 / power)
+                importance[name] = tuner.family.joint_importance(values, starts)
     return {
         "model": saved(candidate, model.after(steps), shared, split.train),
         "importance": {name: values.tolist() for name, values in importance.items()},

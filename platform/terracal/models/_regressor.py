@@ -1,4 +1,4 @@
-"""The base class of terracal's own regressors."""
+"""The base classes of terracal's own models."""
 
 from typing import Self
 
@@ -40,3 +40,33 @@ class Regressor(RegressorMixin, Estimator):
     def predict_unchecked(self, X: Floats) -> Floats:
         """`predict` for a float array that is known to be sound."""
         raise NotImplementedError
+
+
+class NumbersOrClasses(Estimator):
+    """A campaign's own estimator, which learns a number or, with `classify`, a class."""
+
+    classify: bool
+
+    def _learn(self, X: Floats, y: np.ndarray) -> None:
+        self.fit_weighted(X, y, np.ones(len(X)))
+
+    def fit_weighted(self, X: Floats, y: np.ndarray, weights: Floats) -> Self:
+        self.n_features_in_ = X.shape[1]
+        if self.classify:
+            self.classes_, y = np.unique(y, return_inverse=True)
+        self._learn_outputs(X, y, len(self.classes_) if self.classify else 1, weights)
+        return self
+
+    def _learn_outputs(self, X: Floats, y: np.ndarray, outputs: int, weights: Floats) -> None:
+        """Classes in `y` are 0, 1, 2, ..., and each is one of the `outputs`."""
+        raise NotImplementedError
+
+    def outputs(self, X: Floats) -> Floats:
+        """(rows, outputs): the number, or the probability of each of `classes_`."""
+        raise NotImplementedError
+
+    def predict_unchecked(self, X: Floats) -> Floats:
+        return self.outputs(X)[:, 0]
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return self.outputs(X)

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.svm import SVR
 
 from terracal.arrays import Floats
@@ -34,14 +33,6 @@ def predict_numbers(estimator: Any, X: Floats) -> Floats:
         and not isinstance(estimator.gamma, str)
     ):
         return predict_rbf(estimator, X)
-    if type(estimator) is RandomForestRegressor:
-        # Its own `predict` spends longer on handing out the trees than in them.
-        rows = np.ascontiguousarray(X, np.float32)
-        if rows.shape[1] == estimator.n_features_in_ and np.isfinite(rows).all():
-            total = np.zeros(len(rows))
-            for tree in estimator.estimators_:
-                total += tree.tree_.predict(rows).ravel()
-            return total / len(estimator.estimators_)
     with warnings.catch_warnings():
         # It was fitted to an array too, but Cubist makes up names and then misses them.
         warnings.filterwarnings("ignore", "X does not have valid feature names")

@@ -1,13 +1,13 @@
 """Random forests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from terracal.arrays import Floats
+from terracal.arrays import Floats, Indices, generator
+from terracal.models._regressor import NumbersOrClasses
 from terracal.models.tuning import tpe
 from terracal.models.tuning.family import Family, FitContext
 from terracal.models.tuning.problem import Problem
@@ -25,6 +25,76 @@ _TREE_VALUES, _SEARCH_ROWS = 400_000, 2000
 _AUTO = "auto"
 
 
+class Forest(NumbersOrClasses):
+    """Breiman's (2001) forest, with trees as scikit-learn grows them. A weight is a row's chance.
+
+    The trees lie one after another in `nodes_`, which are the arrays that `grow` gives. `starts_`
+    has each tree's first node and first leaf.
+    """
+
+    def __init__(
+        self,
+        trees: int,
+        features: float = 1.0,
+        leaf: int = 1,
+        sample: float = 1.0,
+        seed: int = 0,
+        classify: bool = False,
+    ) -> None:
+        self.trees = trees
+        self.features = features
+        self.leaf = leaf
+        self.sample = sample
+        self.seed = seed
+        self.classify = classify
+
+    def bags(self, weights: Floats) -> Iterator[tuple[Floats, int]]:
+        """For each tree, how often it draws each row, and the seed of its choice of columns."""
+        random, rows = generator(self.seed, "forest"), len(weights)
+        edges, alike = np.cumsum(weights)[:-1] * (rows / weights.sum()), not np.ptp(weights)
+        for _ in range(self.trees):
+            spots = rows * random.random(max(1, round(self.sample * rows)))
+            drawn = spots.astype(np.intp) if alike else edges.searchsorted(spots, "right")
+            yield np.bincount(drawn, minlength=rows).astype(float), int(2**32 * random.random())
+
+    def _learn_outputs(self, X: Floats, y: np.ndarray, outputs: int, weights: Floats) -> None:
+        from terracal.models.solvers.trees import grow  # Numba is slow to import
+
+        # In single precision, values that differ only by rounding are not told apart.
+        columns = np.ascontiguousarray(X.T, np.float32)
+        ranking = columns.argsort(axis=1, kind="stable").astype(np.uint32)
+        slots, amounts = (y, np.ones(len(y))) if self.classify else (np.zeros(len(y)), y)
+        tried = max(1, int(self.features * len(columns)))
+        task = (slots.astype(np.uint32), amounts.astype(float), outputs, tried, self.leaf)
+        trees = [grow(columns, ranking, bag, *task, seed) for bag, seed in self.bags(weights)]
+        sizes = np.array([(len(tree[0]), len(tree[-1])) for tree in trees])
+        self.nodes_ = tuple(map(np.concatenate, zip(*trees, strict=True)))
+        self.starts_ = sizes.cumsum(axis=0) - sizes
+
+    def _totals(self, X: np.ndarray, starts: Indices) -> Floats:
+        from terracal.models.solvers.trees import add_predictions
+
+        totals = np.zeros((len(X), self.nodes_[-1].shape[1]))
+        add_predictions(np.ascontiguousarray(X, np.float32), self.nodes_, starts, totals)
+        return totals
+
+    def outputs(self, X: Floats) -> Floats:
+        means = self._totals(X, self.starts_) / self.trees
+        means[np.isnan(X).any(axis=1)] = np.nan
+        return means
+
+    def out_of_bag(self, X: Floats, counts: Collection[int]) -> Iterator[Floats]:
+        """`outputs` for unweighted training rows, by those of the first trees that lack the row."""
+        rows, votes = X.astype(np.float32), np.zeros((len(X), 1))
+        totals = np.zeros((len(X), self.nodes_[-1].shape[1]))
+        for tree, (bag, _) in enumerate(self.bags(np.ones(len(X)))):
+            unseen = np.flatnonzero(bag == 0)
+            totals[unseen] += self._totals(rows[unseen], self.starts_[tree : tree + 1])
+            votes[unseen] += 1
+            if tree + 1 in counts:
+                yield totals / np.maximum(votes, 1)
+
+
 def _tree_rows(space: Space, rows: int, columns: int, spectral: bool) -> int | None:
     """How many rows a tree draws, if the default makes that fewer than there are."""
     columns = min(columns, largest(space["bands"])) if spectral else columns
@@ -35,22 +105,13 @@ def _tree_rows(space: Space, rows: int, columns: int, spectral: bool) -> int | N
 def _out_of_bag(problem: Problem, params: Params, counts: list[int]) -> Iterator[Floats]:
     """Out-of-bag predictions of the first trees of one forest, for each of the `counts`."""
     model = problem.fit(params)
-    X = problem.features(params).X.astype(np.float32)
-    forest, total, votes = model.estimator, problem.empty_predictions(), np.zeros(len(X))
-    for grown, (tree, bag) in enumerate(
-        zip(forest.estimators_, forest.estimators_samples_, strict=True), start=1
-    ):
-        unseen = np.flatnonzero(np.bincount(bag, minlength=len(X)) == 0)
+    for means in model.estimator.out_of_bag(problem.features(params).X, counts):
         if problem.classes:
-            total[unseen[:, None], forest.classes_] += tree.predict_proba(
-                X[unseen], check_input=False
-            )
+            probabilities = problem.empty_predictions()
+            probabilities[:, model.estimator.classes_] = means
+            yield probabilities
         else:
-            total[unseen] += tree.predict(X[unseen], check_input=False)
-        votes[unseen] += 1
-        if grown in counts:
-            mean = (total.T / np.maximum(votes, 1)).T
-            yield mean if problem.classes else model.coder.decode(mean)
+            yield model.coder.decode(means[:, 0])
 
 
 def _search(problem: Problem) -> None:
@@ -106,13 +167,9 @@ class RandomForest(Family):
     grouped_slowdown = 3.0
 
     def estimator(self, params: Params, context: FitContext) -> Any:
-        return (RandomForestClassifier if context.classify else RandomForestRegressor)(
-            n_estimators=params["trees"],
-            max_features=float(params["features"]),
-            min_samples_leaf=params["leaf"],
-            max_samples=None if params["sample"] == _AUTO else float(params["sample"]),
-            random_state=context.seed,
-        )
+        sample = 1.0 if params["sample"] == _AUTO else params["sample"]
+        own = (params["trees"], params["features"], params["leaf"], sample)
+        return Forest(*own, context.seed, context.classify)
 
     def preprocessor(self, params: Params, spectral: bool) -> Binning | None:
         return Binning(params["bands"]) if spectral else None
@@ -121,8 +178,8 @@ class RandomForest(Family):
         _search(problem)
 
     def seconds(self, rows: int, columns: int, trials: int) -> float:
-        final_tree = 8e-4 + 2e-7 * min(rows * min(columns, 80), _TREE_VALUES)
-        search_tree = 8e-4 + 1.5e-7 * min(rows, _SEARCH_ROWS) * min(columns, 80)
+        final_tree = 1e-4 + 2.5e-8 * min(rows * min(columns, 80), _TREE_VALUES)
+        search_tree = 1e-4 + 2e-8 * min(rows, _SEARCH_ROWS) * min(columns, 80)
         return 150 * final_tree + _SEARCH_TREES * trials * search_tree
 
     def peak_floats(self, space: Space, rows: int, columns: int, folds: int) -> float:

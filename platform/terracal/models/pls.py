@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from terracal.arrays import Floats, spread
+from terracal.arrays import Floats, Indices, spread
 from terracal.models._pls_core import Fits, fit_masked
 from terracal.models._regressor import Regressor
 from terracal.models._target import TARGET_TRANSFORMS
@@ -289,6 +289,9 @@ class PLSFamily(Family):
 
     def importance(self, estimator: Any, X: Floats) -> dict[str, Floats]:
         return {"vip": estimator.vip_}
+
+    def joint_importance(self, values: Floats, starts: Indices) -> Floats:
+        return np.sqrt(np.add.reduceat(values**2, starts))  # the squares of VIP are the shares
 
     def search(self, problem: Problem) -> None:
         _search(problem)

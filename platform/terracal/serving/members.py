@@ -37,6 +37,8 @@ TRUSTED = (
     "numpy.dtype",
     "terracal.models._target.ClassCoder",
     "terracal.models._target.NumberCoder",
+    "terracal.models.forest.Forest",
+    "terracal.models.network.Network",
     "terracal.models.tuning.covariates.CovariateCoder",
     "terracal.models.relevance._blocks.Blocks",
     "terracal.models.relevance._process.Process",

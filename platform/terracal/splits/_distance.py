@@ -44,6 +44,13 @@ def _held_out_distances(points: Floats, folds: Indices) -> Floats:
     return np.concatenate([KDTree(points[~rows]).query(points[rows])[0] for rows in held])
 
 
+@dataclass(frozen=True)
+class Clustered(Listed):
+    """Folds, with the clusters of rows that they keep together."""
+
+    clusters: Indices
+
+
 @dataclass
 class DistanceMatched(Splitter):
     """Folds for a model that will map the area among its samples.
@@ -119,4 +126,4 @@ class DistanceMatched(Splitter):
         if (available := clusters.max() + 1) < self.folds:
             raise ValueError(f"{self.folds} folds need as many samples, and there are {available}")
         labels = self._dealt(clusters, rows.strata[rows.groups])
-        return Listed(labels != np.arange(self.folds)[:, None])
+        return Clustered(labels != np.arange(self.folds)[:, None], clusters)

@@ -14,6 +14,7 @@ _ROOTS = (
     "terracal.serving.shared_rows",
     "terracal.models._together",
     "terracal.models.solvers.local_paths",
+    "terracal.models.solvers.trees",
     "terracal.transforms._hull",
     "terracal.transforms.chains.kinds",
 )

@@ -33,6 +33,7 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 _LONGEST_EXPLANATION = 300
+_opened_files: dict[str, int] = {}  # by its address, the inode of each embedded database
 
 
 def is_embedded() -> bool:
@@ -160,16 +161,31 @@ def _turn_to(uri: str) -> None:
     utils._artifact_repos_cache.clear()
 
 
+def _drop_stale_connections(database: Path) -> None:
+    """MLflow keeps its connections, though the home be deleted or restored under a notebook."""
+    uri, file = _sqlite_uri(database), database.stat().st_ino
+    if _opened_files.setdefault(uri, file) == file:
+        return
+    from mlflow.store.model_registry import sqlalchemy_store as registry
+    from mlflow.store.tracking import sqlalchemy_store as tracking
+
+    for engines in (tracking.SqlAlchemyStore._engine_map, registry.SqlAlchemyStore._engine_map):
+        if uri in engines:
+            engines[uri].dispose()
+    _opened_files[uri] = file
+
+
 def _open_embedded() -> None:
     """Create the database under a lock and another name: half of one cannot be opened or mended."""
     if (database := _database()).exists():
         relocation.follow_move(database)
-        return
-    home().mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / "mlflow.lock"):
-        if not database.exists():
-            with replacing(database) as draft:
-                _create(draft)
+    else:
+        home().mkdir(parents=True, exist_ok=True)
+        with FileLock(home() / "mlflow.lock"):
+            if not database.exists():
+                with replacing(database) as draft:
+                    _create(draft)
+    _drop_stale_connections(database)
 
 
 def prepare() -> None:

@@ -7,6 +7,7 @@ from terracal.transforms._continuum import ContinuumRemoval
 from terracal.transforms._convolutions import ContinuousWavelet, FractionalDerivative
 from terracal.transforms._epo import EPO
 from terracal.transforms._filters import Derivative, SavitzkyGolay
+from terracal.transforms._power import YeoJohnson
 from terracal.transforms._projection import Binning, Whitening
 from terracal.transforms._scatter import MSC, SNV, Detrend, DeviationStandardisation
 from terracal.transforms._screening import Screening
@@ -40,6 +41,7 @@ __all__ = [
     "Screening",
     "UnusableRowsError",
     "Whitening",
+    "YeoJohnson",
     "full_scale",
     "index_correlations",
 ]

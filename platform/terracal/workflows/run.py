@@ -233,7 +233,8 @@ def run_plan(
     """The one way to start a campaign: for commands, Python, retraining and imputation."""
     needs = Needs.of(plan)
     needs.check_disk()
-    cluster = cluster if runs_in_driver(plan, cluster) else needs.within_memory(cluster)
+    if any(needs.missing) and not runs_in_driver(plan, cluster):
+        cluster = needs.within_memory(cluster)
     recorder = Recorder(plan, run_figure)
     campaign_folder = recorder.folder
     folder = output.checked(plan, campaign_folder.out(out))

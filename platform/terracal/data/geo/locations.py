@@ -12,6 +12,7 @@ from terracal.data import Samples, Table, as_table
 from terracal.data.geo.rasters import import_extra
 from terracal.data.geo.vectors import WGS84
 from terracal.data.headers import without_unit
+from terracal.data.predictors import Kind
 from terracal.errors import InputError, option
 
 _LONGITUDES = ("longitude", "lon", "long", "lng", "经度", "东经")
@@ -34,6 +35,11 @@ class Locations:
     @property
     def placed(self) -> Mask:
         return ~np.isnan(self.x + self.y)
+
+    @property
+    def kind(self) -> Kind:
+        """Of `x` and `y` as predictors."""
+        return "degrees" if self.geographic else "place"
 
 
 def locate(

@@ -14,7 +14,7 @@ from terracal.engine.tasks import Results, Workload, perform, tune
 from terracal.store.results import Store
 
 _WRITERS = 8  # a write mostly waits for the disk
-_PRELOADED = ("optuna", "skops.io", Workload.__module__)
+_PRELOADED = ("numba", "optuna", "skops.io", Workload.__module__)
 _DIED = "its worker died each time, perhaps out of memory"
 
 

@@ -137,6 +137,10 @@ class Family:
         """Give each column's importance by the fitted estimator's own measures, if it has any."""
         return {}
 
+    def joint_importance(self, values: Floats, starts: Indices) -> Floats:
+        """Give the importance of each run of columns, from that of the columns."""
+        return np.add.reduceat(values, starts)
+
     def search(self, problem: "Problem") -> None:
         """Try parameters on one split, and record each trial in `problem`."""
         tpe.search(problem)

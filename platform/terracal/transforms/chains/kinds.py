@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import MinMaxScaler, PowerTransformer, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from terracal.space import Parameter, Params
 from terracal.transforms._absorbance import Absorbance, Logarithm
@@ -13,6 +13,7 @@ from terracal.transforms._continuum import ContinuumRemoval
 from terracal.transforms._convolutions import ContinuousWavelet, FractionalDerivative
 from terracal.transforms._epo import EPO
 from terracal.transforms._filters import Derivative, SavitzkyGolay
+from terracal.transforms._power import YeoJohnson
 from terracal.transforms._projection import Binning, Whitening
 from terracal.transforms._scatter import MSC, SNV, Detrend, DeviationStandardisation
 from terracal.transforms._screening import Screening
@@ -117,7 +118,7 @@ KINDS = {
     ),
     "minmax": Kind(MinMaxScaler, "predictors"),
     "standard": Kind(StandardScaler, "predictors"),
-    "power": Kind(PowerTransformer, "predictors"),
+    "power": Kind(YeoJohnson, "predictors"),
     "whiten": Kind(Whitening, "predictors", narrows_to="components"),
     "screen": Kind(Screening, "target", narrows_to="top", either=("top", "p")),
     "cars": _selector(CARS, 1e-7),

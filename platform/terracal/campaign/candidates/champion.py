@@ -51,13 +51,11 @@ def named_champions(
         stated = {target.name: stated for target in dataset.targets}
     targets, named = {target.name: target for target in dataset.targets}, {}
     for column, typed in stated.items():
-        try:
+        key = ("champion",) if isinstance(campaign.champion, str) else ("champion", column)
+        with source.at(*key):
             if not table.has(column):
                 raise InputError(f"there is no target '{column}'. {suggestion(column, targets)}")
             # `--target` may leave out a column that the file names.
             if target := targets.get(table.name(column)):
                 named[target.name] = _eligible(typed, target, candidates[target.name], ensembles)
-        except InputError as error:
-            key = ("champion",) if isinstance(campaign.champion, str) else ("champion", column)
-            raise source.error(key, str(error)) from None
     return named
