@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -135,3 +137,16 @@ def test_the_blend_is_champion_unless_clearly_beaten():
     assert choose({"close": close, "other": blend}, y, groups) == "close"
     assert choose({"close": close, "blend": blend}, y, groups) == "blend"
     assert choose({"far": far, "blend": blend}, y, groups) == "far"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_thinning_keeps_one_of_each_kind_and_nearly_the_same_predictions(seed):
+    kinds, y = noisy_members(seed, (1.0, 1.0, 1.2))
+    twins = np.repeat(kinds, 4, axis=0) + np.random.default_rng(seed + 9).normal(0, 0.03, (12, 200))
+    whole = replace(ENSEMBLES["blend"], thinned=False).fit(twins, y)
+    thin = ENSEMBLES["blend"].fit(twins, y)
+    assert len(whole.members) > 6
+    assert sorted(thin.members // 4) == [0, 1, 2]
+    assert thin.weights.sum() == pytest.approx(1)
+    moved = np.linalg.norm(thin.predict(twins) - whole.predict(twins))
+    assert moved <= 0.05 * np.linalg.norm(whole.predict(twins) - y)

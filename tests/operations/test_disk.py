@@ -69,7 +69,23 @@ def test_a_long_resampling_is_whole_in_less_room(monkeypatch, session_home):
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])
-def test_coarse_predictions_stay_within_a_share_of_their_deviation(offset):
-    values = offset + np.random.default_rng(0).normal(0, 0.03, 500)
-    assert 0 < np.abs(tasks._coarse(values) - values).max() <= 1e-5 * values.std()
-    np.testing.assert_array_equal(tasks._coarse(np.full(3, offset)), offset)
+def test_coarse_predictions_stay_within_a_share_of_their_error(offset):
+    observed, errors = np.random.default_rng(0).normal(0, [[30], [0.03]], (2, 500))
+    predicted = offset + observed + errors
+    moved = np.abs(tasks._coarse(predicted, offset + observed) - predicted).max()
+    assert 0 < moved <= 0.004 * np.sqrt(np.mean(errors**2))
+    np.testing.assert_array_equal(tasks._coarse(predicted, predicted), predicted)
+
+
+def test_late_splits_keep_their_own_figures_and_nearly_their_ensembles(monkeypatch, tmp_path):
+    campaign = SMALL | {"transforms": ["snv", "fd"], "models": ["pls"], "ensembles": ["equal"]}
+    found = []
+    for exact in (1000, 2):
+        monkeypatch.setattr(tasks, "_EXACT_SPLITS", exact)
+        monkeypatch.setenv("TERRACAL_HOME", str(tmp_path / str(exact)))
+        result = terracal.run(campaign | {"resampling": {"iterations": 6}}, data=FRAME)
+        found.append([each.resampling["rmse"].to_numpy() for each in result.targets[0].contenders])
+    (*own, ensemble), (*late_own, late_ensemble) = found
+    np.testing.assert_array_equal(late_own, own)
+    assert (late_ensemble != ensemble).tolist() == [False] * 2 + [True] * 4
+    np.testing.assert_allclose(late_ensemble, ensemble, rtol=2e-3)

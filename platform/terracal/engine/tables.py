@@ -85,8 +85,12 @@ def split_rows(plan: Plan, cohort: Cohort, splits: list[tuple[Scheme, int]]) -> 
     drawn = [cohort.split(*split) for split in splits]
     rows = np.concatenate([np.r_[split.train, split.test] for split in drawn])
     folds = np.concatenate([np.r_[split.folds, np.full(len(split.test), -1)] for split in drawn])
+    sizes = [len(split.train) + len(split.test) for split in drawn]
+    # In the data's order, the ids repeat from split to split, and compress to almost nothing.
+    order = np.argsort(rows + len(cohort.rows) * np.repeat(range(len(sizes)), sizes), kind="stable")
+    rows, folds = rows[order], folds[order]
     return pd.DataFrame(
-        _labels(splits, (len(split.train) + len(split.test) for split in drawn))
+        _labels(splits, sizes)
         | {
             "id": _ids(plan, cohort, rows),
             "role": pd.array(["train", "test"], dtype="str").take((folds < 0).astype(int)),

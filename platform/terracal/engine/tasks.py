@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -35,8 +35,7 @@ from terracal.transforms.chains.steps import Steps
 
 _TRANSFORMED_BYTES = 400_000_000
 _MOST_SHUFFLED_ROWS = 400
-# Later splits keep the predictions of their training rows, which only ensembles use, less finely.
-_EXACT_SPLITS = 1000
+_EXACT_SPLITS = 1000  # later ones are stored less finely, once their figures are computed
 
 # For each key, what to store, or why it could not be computed.
 Results = dict[str, bytes | str]
@@ -154,19 +153,30 @@ def split_figures(
     return figures if inner is None else figures | {"inner_score": score(y[split.train], inner)}
 
 
-def _coarse(values: Floats) -> Floats:
-    """Within 1e-5 of their deviation, in few enough bits to take a third of the disk."""
-    if not values.size or not (deviation := values.std()) > 0:
-        return values
-    step = 2.0 ** np.floor(np.log2(2e-5 * deviation))
-    return np.round(values / step) * step
+def _coarse(predicted: Floats, observed: Floats) -> Floats:
+    """Within 0.4% of their RMSE, in few enough bits to take a quarter of the disk."""
+    if not len(observed) or not (rmse := score(observed, predicted)) > 0:
+        return predicted
+    step = 2.0 ** np.floor(np.log2(0.008 * rmse))
+    return np.round(predicted / step) * step
+
+
+def _compact(outcome: Outcome, y: Floats, split: Split) -> Outcome:
+    scores = [value and float(f"{value:.5g}") for value in outcome.trials["score"]]
+    return replace(
+        outcome,
+        trials=outcome.trials | {"score": scores},
+        inner=_coarse(outcome.inner, y[split.train]),
+        fitted=_coarse(outcome.fitted, y[split.train]),
+        test=_coarse(outcome.test, y[split.test]),
+    )
 
 
 def _row(y: np.ndarray, index: int, split: Split, outcome: Outcome) -> dict[str, Any]:
     figures = split_figures(y, split, outcome.inner, outcome.fitted, outcome.test)
+    if index >= _EXACT_SPLITS and outcome.test.ndim == 1:  # rounding could change a class
+        outcome = _compact(outcome, y, split)
     stored = {name: value for name, value in vars(outcome).items() if name != "model"}
-    if index >= _EXACT_SPLITS:
-        stored |= {name: _coarse(stored[name]) for name in ("inner", "fitted")}
     return {"split": index, **stored, **figures}
 
 

@@ -14,6 +14,7 @@ _BAGS, _STEPS, _SMALLEST_WEIGHT = 100, 20, 0.01
 # An anchor may raise the squared inner error by so many rows' worth, and at most by this share.
 _ANCHOR_SHARE, _FLATTERY, _MOST_FLATTERY = 0.5, 20, 0.5
 _CLEAR_LEAD = 3.0  # in standard errors; the best of dozens often leads by two through luck
+_UNNOTICED_CHANGE = 0.05  # of the blend's error; added in quadrature, it raises that by 0.1%
 _STACK_PENALTY = 2.0  # in rows' worth of squared error
 _IMPOSSIBLE_LOGIT = -50.0
 
@@ -99,6 +100,12 @@ def _bags(rows: int) -> Floats:
     return generator(0, "blend").multinomial(rows, np.full(rows, 1 / rows), _BAGS).astype(float)
 
 
+def _errors(predictions: Floats, y: np.ndarray) -> Floats:
+    """(candidates, values). A row of classes has an error for each class's probability."""
+    truth = y if predictions.ndim == 2 else np.eye(predictions.shape[2])[y]
+    return (predictions - truth).reshape(len(predictions), -1)
+
+
 def _blend(predictions: Floats, y: np.ndarray) -> Combination:
     """Greedy selection with replacement (Caruana et al. 2004), averaged over bootstrap samples.
 
@@ -106,8 +113,7 @@ def _blend(predictions: Floats, y: np.ndarray) -> Combination:
     candidate is open to every sample, so one that is far ahead takes all the weight.
     """
     count, rows = predictions.shape[:2]
-    truth = y if predictions.ndim == 2 else np.eye(predictions.shape[2])[y]
-    errors = (predictions - truth).reshape(count, -1)
+    errors = _errors(predictions, y)
     products = np.array(
         [(errors * np.repeat(draw, errors.shape[1] // rows)) @ errors.T for draw in _bags(rows)]
     )
@@ -143,6 +149,31 @@ def _towards(anchor: int, blend: Combination, predictions: Floats, y: Floats) ->
     return Combination.of(weights)
 
 
+def _thinned(blend: Combination, predictions: Floats, y: np.ndarray) -> Combination:
+    """Drop members one by one, while a weighted mean of the others predicts nearly the same.
+
+    Most members are alike, and each costs time in every prediction. The others' weights are fitted
+    to the whole blend's predictions and not to the target, so they stay as steady as its own.
+    """
+    from scipy.optimize import nnls
+
+    errors = _errors(predictions[blend.members], y)
+    whole = blend.shares @ errors
+    if not (unit := np.linalg.norm(whole)):
+        return blend
+    # The last row, weighed heavily, makes the weights sum to 1.
+    design = np.vstack([np.linalg.qr((errors - whole).T / unit, "r"), np.full(len(errors), 100.0)])
+    goal, shares = np.r_[np.zeros(len(design) - 1), 100.0], blend.shares
+    while len(kept := np.flatnonzero(shares)) > 1:
+        choices = [kept[kept != member] for member in kept[::-1]]  # a tie drops the worse one
+        fits = [nnls(design[:, others], goal) for others in choices]
+        at = np.argmin([round(change, 9) for _, change in fits])
+        if fits[at][1] > _UNNOTICED_CHANGE:
+            break
+        shares = np.bincount(choices[at], fits[at][0] / fits[at][0].sum(), len(errors))
+    return Combination.of(np.bincount(blend.members, shares, len(predictions)))
+
+
 @dataclass(frozen=True)
 class Ensemble:
     """A way to combine candidates.
@@ -157,12 +188,15 @@ class Ensemble:
         Whether it is defined for classes.
     anchored : bool, default=False
         Whether the best of the anchors that `fit` is given gets up to half of the weight.
+    thinned : bool, default=False
+        Whether members are dropped that the others can stand in for.
     """
 
     weigh: Callable[[Floats, np.ndarray], Combination]
     members: int | None = None
     classes: bool = True
     anchored: bool = False
+    thinned: bool = False
 
     def fit(
         self,
@@ -179,11 +213,13 @@ class Ensemble:
         among_best = self.weigh(predictions[best], y)
         if self.anchored and len(found := np.flatnonzero(np.isin(best, anchors))):
             among_best = _towards(found[0], among_best, predictions[best], y)
+        if self.thinned:
+            among_best = _thinned(among_best, predictions[best], y)
         return Combination(best[among_best.members], among_best.weights, among_best.intercept)
 
 
 ENSEMBLES = {
-    "blend": Ensemble(_blend, anchored=True),
+    "blend": Ensemble(_blend, anchored=True, thinned=True),
     "stack": Ensemble(_stack),
     "entropy": Ensemble(_entropy, members=2, classes=False),
     "equal": Ensemble(_equal, members=2),

@@ -23,7 +23,7 @@ from terracal.tracking.ui.views import saved_view
 KEY_TAG, SYNCED_TAG, MODEL_TAG = "terracal.key", "terracal.synced", "terracal.model_uri"
 PARENT_TAG = "mlflow.parentRunId"
 _SHARED_BYTES = 10_000
-_MOST_STEPS = 5000  # of a metric; the run's artifacts hold every iteration
+_MOST_STEPS = 1000  # of a metric; the run's artifacts hold every iteration
 
 
 def _steps(folder: RunFolder) -> Iterator[tuple[str, float, int]]:
