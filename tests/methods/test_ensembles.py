@@ -77,7 +77,7 @@ def test_an_anchor_gets_half_only_while_it_keeps_up():
     def share(anchors_error, anchors):
         members = y + noise + 0.3 * own
         members[5] = y + noise + anchors_error * own[5]
-        blend = ENSEMBLES["blend"].fit(members, y, anchors)
+        blend = replace(ENSEMBLES["blend"], thinned=False).fit(members, y, anchors)
         assert blend.weights.sum() == pytest.approx(1)
         return blend.weights[blend.members == 5].sum()
 

@@ -1,20 +1,22 @@
 import numpy as np
 import pytest
 from samples import simulated_spectra
+from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import pairwise_kernels
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.svm import SVR
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.svm import SVC, SVR
 from tuning import first_rows, tune, tuner
 
 from terracal.models import FAMILIES, KernelRidge, kernel
 from terracal.models._target import NumberCoder
 from terracal.models.forest import Forest
 from terracal.models.svr import solutions_along_c
+from terracal.models.tuning.family import FitContext
 from terracal.transforms import Whitening
 
 SPLIT = first_rows(45, 60)
@@ -196,3 +198,40 @@ def test_a_plug_in_transformer_is_searched_with_the_model(data):
     outcome = tune("pls", *data, SPLIT, chain=chain, trials=6)
     assert len(set(outcome.trials["chemotools.scatter.RobustNormalVariate.percentile"])) > 2
     assert np.std(outcome.test - data[1][45:]) < 0.5 * data[1].std()
+
+
+@pytest.mark.parametrize("search", ["tpe", "grid"])
+@pytest.mark.parametrize("count", [2, 3])
+def test_svms_inner_folds_are_libsvms_own(data, count, search):
+    X, classes = data[0], np.argsort(np.argsort(data[1])) * count // 60
+    outcome = tune("svm", X, classes, SPLIT, classes=count, c=30, g=2, search=search)
+    margins = cross_val_predict(
+        SVC(C=30, gamma=2), X[:45], classes[:45], cv=FOLDS, method="decision_function"
+    )
+    expected = softmax(np.c_[-margins, margins] if count == 2 else margins, axis=1)
+    np.testing.assert_allclose(outcome.inner, expected, atol=2e-3)
+
+
+def test_weighted_boosting_keeps_a_rare_level_and_follows_the_weights():
+    X = np.c_[np.linspace(0, 1, 600), np.arange(600) % 150 < 1]
+    heavy = np.arange(600) % 2 == 0
+    y = 4 * X[:, 0] + 5 * X[:, 1] + heavy
+    context = FitContext(0, False, weights=np.where(heavy, 1.99, 0.01))
+    params = {"learning_rate": 0.3, "trees": 40, "depth": 2, "leaf": 3, "features": 1, "penalty": 1}
+    predicted = FAMILIES["gbm"].fit(params, context, X, y).predict(X)
+    assert np.abs(predicted - y)[heavy].max() < 0.5
+    assert (predicted - y)[~heavy].mean() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("weights", ["distance", "uniform"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_trials_that_share_neighbours_are_scikit_learns(data, weights, classes):
+    X, y = data[0][:, :4].copy(), data[1]
+    y = np.argsort(np.argsort(y)) // 20 if classes else y.copy()
+    X[1], y[1] = X[0], y[0]  # at distance 0, in another fold
+    outcome = tune("knn", X, y, SPLIT, classes=classes, k=[2, 9], weights=weights)
+    kind = KNeighborsClassifier if classes else KNeighborsRegressor
+    reference = kind(outcome.params["k"], weights=weights)
+    method = "predict_proba" if classes else "predict"
+    expected = cross_val_predict(reference, X[:45], y[:45], cv=FOLDS, method=method)
+    np.testing.assert_allclose(outcome.inner, expected, atol=1e-9)

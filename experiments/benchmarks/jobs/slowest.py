@@ -17,11 +17,12 @@ from ..measure import BenchmarkError
 from ..rows import Row, seconds
 from ..spectra import TARGET, Size, frame
 
-_LISTED, _COLUMNS = 12, 16
+_LISTED, _COLUMNS = 15, 16
 _TARGETS: dict[str, dict[str, Any]] = {
     "numbers": {"targets": [TARGET]},
     "skewed": {"targets": ["skewed"]},
     "classes": {"targets": ["texture"]},
+    "weights": {"targets": [TARGET], "weights": "weight"},
     "groups": {"targets": [TARGET], "group": "site"},
     "three targets": {"targets": [TARGET, "second", "third"]},
 }
@@ -37,6 +38,7 @@ def _samples(size: Size) -> pd.DataFrame:
         "texture": pd.qcut(y, 3, ["sand", "loam", "clay"]),
         "second": y + random.normal(0, 3, size.rows),
         "third": np.sqrt(y),
+        "weight": 1 + rows % 3,
         "site": rows // 3,
         "train": (rows // 3 % 5 > 0).astype(int),
         "x": random.uniform(0, 1000, size.rows),
@@ -65,7 +67,10 @@ def _settings(shape: str, kind: str, samples: pd.DataFrame) -> dict[str, Any]:
 
 
 def slowest(bench: Bench, size: Size) -> Iterator[Row]:
-    """A candidate's time is that of its two searches: on the training rows, and on all."""
+    """A candidate's time is that of its two searches: on the training rows, and on all.
+
+    Each is listed once, with the kind of target on which it is slowest.
+    """
     samples, path, found = _samples(size), bench.folder / "samples.parquet", []
     samples.to_parquet(path)
     for shape, kind in product(("spectra", "table"), _TARGETS):
@@ -88,5 +93,6 @@ def slowest(bench: Bench, size: Size) -> Iterator[Row]:
             raise BenchmarkError(f"{failures[0].candidate.name} failed: {failures[0].reason}")
         found += [(each.seconds, each.name, shape, kind) for each in results[0].candidates]
         yield row
-    for spent, name, shape, kind in sorted(found, reverse=True)[:_LISTED]:
+    worst = {name: (spent, name, shape, kind) for spent, name, shape, kind in sorted(found)}
+    for spent, name, shape, kind in sorted(worst.values(), reverse=True)[:_LISTED]:
         yield {"Slowest": name, "Data": shape, "Target": kind, "A target's time": seconds(spent)}

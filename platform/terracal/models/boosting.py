@@ -17,6 +17,14 @@ _CUTS = 63
 _FEWEST_LEAVES = 4
 
 
+def _on_few_levels(column: Floats) -> Floats:
+    """Each value at the nearest of so few quantiles that scikit-learn cuts between them all."""
+    if len(np.unique(column)) <= _CUTS:
+        return column
+    levels = np.unique(np.quantile(column, (np.arange(_CUTS) + 0.5) / _CUTS, method="lower"))
+    return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+
+
 class GradientBoosting(Family):
     parameters = declared(
         learning_rate=positive((0.02, 0.3), most=1),
@@ -51,6 +59,8 @@ class GradientBoosting(Family):
     def fit(self, params: Params, context: FitContext, X: Floats, y: np.ndarray) -> Any:
         # On few rows a large leaf would allow no split, and the model would be a constant.
         leaf = min(params["leaf"], max(1, len(X) // _FEWEST_LEAVES))
+        if context.weights is not None:  # its weighted quantiles would take most of the time
+            X = np.apply_along_axis(_on_few_levels, 0, X)
         return super().fit(params | {"leaf": leaf}, context, X, y)
 
     def preprocessor(self, params: Params, spectral: bool) -> Binning | None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.svm import SVC, SVR
 
 from terracal.arrays import Floats, Mask, sample_rows, spread, squared_distances
@@ -54,8 +55,10 @@ def solutions_along_c(
         yield beta, intercept, gradient + y
 
 
-def _has_fast_path(problem: Problem) -> bool:
-    return not problem.classes and not problem.refits_steps
+def _classifier(gram: Floats, y: np.ndarray, c: float) -> Any:
+    """libsvm is ten times quicker where BLAS has computed the kernel for it."""
+    single_class = y.min() == y.max()
+    return (DummyClassifier() if single_class else SVC(C=c, kernel="precomputed")).fit(gram, y)
 
 
 def _fold_paths(problem: Problem, params: Params, costs: Sequence[float]) -> Iterator[Floats]:
@@ -76,6 +79,10 @@ def _fold_paths(problem: Problem, params: Params, costs: Sequence[float]) -> Ite
     similarity = partial(_similarity, kernel, params["g"])
     for held in training.held_out:
         used = folds != training.folds[held[0]]
+        if problem.classes:
+            fitting, new = gram[np.ix_(used, used)], similarity(X[held], support[used])
+            yield np.array([coder.predict(_classifier(fitting, y[used], c), new) for c in costs])
+            continue
         path = [
             intercept
             + (sums[held] if len(kept) == len(X) else expand(similarity, X[held], support, beta))
@@ -86,9 +93,9 @@ def _fold_paths(problem: Problem, params: Params, costs: Sequence[float]) -> Ite
 
 def _try_costs(problem: Problem, params: Params, costs: Sequence[float]) -> list[float]:
     trials = [{"c": c} | params for c in costs]
-    if not _has_fast_path(problem):
+    if problem.refits_steps:
         return [problem.record(trial, problem.cross_validate(trial)) for trial in trials]
-    inner = np.empty((len(costs), len(problem.y)))
+    inner = np.array([problem.empty_predictions()] * len(costs))
     order = np.concatenate(problem.training.held_out)
     inner[:, order] = np.hstack(list(_fold_paths(problem, params, costs)))
     return [problem.record(trial, row) for trial, row in zip(trials, inner, strict=True)]
@@ -132,7 +139,7 @@ def _search(problem: Problem) -> None:
     problem.space = space
 
     def predict(params: Params) -> Iterator[Floats]:
-        if not _has_fast_path(problem):
+        if problem.refits_steps:
             return problem.fold_predictions(params)
         return (path[0] for path in _fold_paths(problem, params, [params["c"]]))
 
