@@ -64,7 +64,7 @@ JOBS = {
     "driver": Job("scaling", "the driver's and the scheduler's CPU time a task"),
     "many_splits": Job("scaling", "memory and queue length for 100,000 splits"),
     "slowest": Job("slowest", "every family and transform on each kind of data", _SLOWEST_SIZES),
-    "shortcuts": Job("shortcuts", "the shortcuts' cost in RMSE, on NIRsoil", needs="--data"),
+    "shortcuts": Job("shortcuts", "the shortcuts' cost in RMSE, on soil spectra", needs="--data"),
     "accuracy": Job("accuracy", "RMSEs on a folder of public sets", needs="--data"),
     "corn": Job("bands", "PLS after each selector, on corn", needs="--data"),
     "flattery": Job("bands", "bands selected on all rows, and in each fold", needs="--data"),

@@ -10,7 +10,7 @@ import terracal
 from terracal.campaign.plan import make_plan
 from terracal.engine.tasks import Workload
 from terracal.errors import InputError
-from terracal.models import FAMILIES, KernelRidge, kernel
+from terracal.models import FAMILIES, KernelRidge
 
 QUICK = {
     "rf": {"trees": 20},
@@ -79,13 +79,12 @@ def test_a_weight_in_pls_is_a_number_of_copies(chain):
     assert outcome.trials["score"] == pytest.approx([squares**0.5])
 
 
-@pytest.mark.parametrize("exact_rows", [1500, 5])
-def test_a_weight_in_kernel_ridge_is_a_number_of_copies(exact_rows, monkeypatch):
-    monkeypatch.setattr(kernel, "EXACT_ROWS", exact_rows)
+@pytest.mark.parametrize("kernel", ["matern", "linear"])
+def test_a_weight_in_kernel_ridge_is_a_number_of_copies(kernel):
     random = np.random.default_rng(0)
     X, y, copies = random.normal(size=(30, 3)), random.normal(size=30), np.arange(30) % 3 + 1
-    expected = KernelRidge(g=1).fit(np.repeat(X, copies, axis=0), np.repeat(y, copies))
-    found = KernelRidge(g=1).fit_weighted(X, y, copies.astype(float))
+    expected = KernelRidge(kernel, 1).fit(np.repeat(X, copies, axis=0), np.repeat(y, copies))
+    found = KernelRidge(kernel, 1).fit_weighted(X, y, copies.astype(float))
     np.testing.assert_allclose(found.predict(X + 0.1), expected.predict(X + 0.1), atol=1e-6)
 
 

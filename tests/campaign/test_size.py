@@ -35,10 +35,11 @@ def test_a_large_default_campaign_keeps_every_model_and_says_how(large_plan):
     notes = " ".join(large_plan.notes)
     for text in (
         "610 bands into 300",
-        "relevance: the weights are learned on 300 rows (`weight_rows`), and the kernel is low",
-        "gp, krr: the kernel is low-rank, from 700 rows",
-        "gp, krr, rf, ann: trials are compared on 2,000",
-        "svr: a model is fitted to 4,000",
+        "relevance: the weights are learned on 300 rows (`weight_rows`), and a prediction rests",
+        "gp, krr: a prediction rests on 1,000 training rows that are like it (`landmarks`)",
+        "gp, krr: trials are compared on 1,000",
+        "rf, ann: trials are compared on 2,000",
+        "svr: a prediction rests on 1,000 training rows that are like it (`rows`)",
     ):
         assert text in notes
 

@@ -12,10 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 from tuning import first_rows, tune, tuner
 
-from terracal.models import FAMILIES, KernelRidge, kernel
+from terracal.models import FAMILIES, KernelRidge
 from terracal.models._target import NumberCoder
 from terracal.models.forest import Forest
-from terracal.models.svr import solutions_along_c
+from terracal.models.svr._folds import solutions_along_c
 from terracal.models.tuning.family import FitContext
 from terracal.transforms import Whitening
 
@@ -98,15 +98,6 @@ def test_closed_forms_equal_refitting_each_fold(data, model, grouped):
     np.testing.assert_allclose(outcome.inner, inner, atol=1e-5)
 
 
-def test_the_low_rank_form_is_exact_with_every_row_a_landmark(data, monkeypatch):
-    X, y = data
-    exact = tune("gp", X, y, SPLIT)
-    monkeypatch.setattr(kernel, "EXACT_ROWS", 10)
-    low_rank = tune("gp", X, y, SPLIT)
-    np.testing.assert_allclose(low_rank.inner, exact.inner, atol=1e-4)
-    np.testing.assert_allclose(low_rank.test, exact.test, atol=1e-4)
-
-
 def test_folds_larger_than_the_rank_equal_refitting(data):
     X, y = data[0][:, :3], data[1]
     inner = cross_val_predict(Ridge(0.1 * X[:45].var(axis=0).sum()), X[:45], y[:45], cv=FOLDS)
@@ -119,8 +110,8 @@ def test_the_svr_solver_agrees_with_libsvm(data, name, g):
     costs = [2.0**power for power in range(-10, 9, 3)]
     gram = pairwise_kernels(X, metric=name, filter_params=True, gamma=g)
     path = solutions_along_c(gram, y, np.arange(60) < 45, costs, 0.1)
-    for c, (_, intercept, sums) in zip(costs, path, strict=True):
-        found = sums[45:] + intercept
+    for c, (beta, intercept) in zip(costs, path, strict=True):
+        found = gram[45:] @ beta + intercept
         reference = SVR(kernel=name, C=c, gamma=g, tol=1e-6).fit(X[:45], y[:45])
         np.testing.assert_allclose(found, reference.predict(X[45:]), atol=0.01)
 

@@ -9,7 +9,7 @@ from sklearn.svm import SVR
 from tuning import first_rows, tune
 
 from terracal.arrays import sample_rows
-from terracal.models import KernelRidge, Split, forest, kernel, local_pls
+from terracal.models import Split, forest, local_pls
 from terracal.models._target import NumberCoder, predict_numbers
 from terracal.transforms import UnusableRowsError
 from terracal.transforms.chains import fitting
@@ -61,13 +61,13 @@ def test_a_sample_within_one_fold_is_not_searched(data):
     np.testing.assert_array_equal(found.test, expected.test)
 
 
-def test_svr_on_some_rows_is_libsvms_and_predicts_no_row_from_its_own_fold(data):
+def test_linear_svr_on_some_rows_is_libsvms_and_predicts_no_row_from_its_own_fold(data):
     X, y = data
-    outcome = tune("svr", X, y, SPLIT, c=3.0, g=2.0, rows=40)
+    outcome = tune("svr", X, y, SPLIT, c=3.0, kernel="linear", rows=10)
     coder, kept = NumberCoder(rounded=True).fit(y[:90]), sample_rows(90, 40)
 
     def libsvm(rows, queries):
-        model = SVR(C=3, gamma=2).fit(X[rows], coder.encode(y[rows]))
+        model = SVR(C=3, kernel="linear").fit(X[rows], coder.encode(y[rows]))
         return coder.decode(model.predict(X[queries]))
 
     np.testing.assert_allclose(outcome.test, libsvm(kept, SPLIT.test), atol=1e-9)
@@ -95,16 +95,6 @@ def test_trees_draw_fewer_rows_than_a_large_table_has(data, monkeypatch):
     )
     assert {bag.sum() for bag, _ in expected.bags(np.ones(90))} == {45}
     np.testing.assert_allclose(outcome.test, coder.predict(expected, X[90:]))
-
-
-@pytest.mark.parametrize("name", ["linear", "matern"])
-def test_landmarks_may_repeat_each_other(data, name, monkeypatch):
-    X, y = np.repeat(data[0][:30, :4] - 1, 4, axis=0), data[1]
-    expected = KernelRidge(name, 1.0).fit(X, y).predict(X)
-    monkeypatch.setattr(kernel, "EXACT_ROWS", 10)
-    low_rank = KernelRidge(name, 1.0).fit(X, y)
-    assert len(low_rank.support_) <= 30
-    np.testing.assert_allclose(low_rank.predict(X), expected, atol=1e-5)
 
 
 def test_local_pls_is_the_same_without_a_shared_gram_matrix(data, monkeypatch):

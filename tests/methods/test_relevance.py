@@ -14,7 +14,7 @@ from tuning import first_rows, tune
 
 import terracal
 from terracal.models import RelevanceGP
-from terracal.models.relevance import _likelihood, _process
+from terracal.models.relevance import _likelihood
 from terracal.models.relevance._likelihood import Posterior
 from terracal.models.relevance._process import Process
 
@@ -83,11 +83,9 @@ def test_the_gradient_is_the_costs_slope(small):
     np.testing.assert_allclose(posterior(points[0])[1], slope, atol=1e-4)
 
 
-@pytest.mark.parametrize("exact_rows", [1500, 10])
-def test_predictions_solve_the_ordinary_kriging_system(small, monkeypatch, exact_rows):
+def test_predictions_solve_the_ordinary_kriging_system(small):
     features, y, posterior, points = small
     kernel, train = posterior.kernel(points[0]), np.arange(24)
-    monkeypatch.setattr(_process, "EXACT_ROWS", exact_rows)  # every row is then a landmark
     signal = covariance(kernel, features)
     system = np.pad((signal + noise(kernel))[:24, :24], (0, 1), constant_values=1)
     system[-1, -1] = 0

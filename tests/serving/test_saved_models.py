@@ -19,7 +19,7 @@ from terracal.serving.members import TRUSTED, member_path
 from terracal.transforms.chains.steps import Steps
 
 NAMES = "pls snv transforms families stack classes table sensor transferred"
-LATER_NAMES = "steps shared_rows boosted_classes place whole"
+LATER_NAMES = "steps shared_rows boosted_classes place whole own_solvers own_classifiers"
 
 
 @pytest.mark.parametrize("name", [*NAMES.split(), *LATER_NAMES.split()])

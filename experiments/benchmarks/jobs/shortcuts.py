@@ -1,67 +1,102 @@
-"""What the shortcuts on large data cost in accuracy, with their thresholds lowered."""
+"""What the shortcuts on large data cost in accuracy, on real spectra with lowered thresholds."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 from terracal.campaign.plan import make_plan
+from terracal.data import read_table
 from terracal.engine.tasks import Workload
-from terracal.evaluation import score
+from terracal.models.solvers import experts
 
 from ..bench import Bench
 from ..rows import Row
 
-_EXACT_ROWS = ("terracal.models.kernel.EXACT_ROWS", "terracal.models.relevance._process.EXACT_ROWS")
-_SVR = {"whiten": 0.5, "trials": 12}
-_FOREST = {"features": 0.3, "leaf": 2, "trees": 100}
-# The model, its chain and options, and the option of the shortcut with its usual threshold.
-_SHORTCUTS: list[tuple[str, str, dict[str, Any], str, int]] = [
-    ("relevance", "raw", {}, "weight_rows", 300),
-    ("relevance", "raw", {}, "landmarks", 700),
-    ("gp", "sg+fd", {}, "landmarks", 700),
-    ("gp", "sg+fd", {}, "search_rows", 2000),
-    ("svr", "sg+snv", _SVR, "search_rows", 1500),
-    ("svr", "sg+snv", _SVR, "rows", 4000),
-    ("rf", "sg+fd", _FOREST, "sample", 5000),
-    ("gp", "sg+fd", {}, "bin", 300),
-    ("pls", "sg+fd", {}, "bin", 300),
-]
+_WITH_CLAY = ("limesoda_ssp460", "limesoda_sc93", "limesoda_sl125", "sao_paulo")
+_COMMON_BANDS = np.arange(504, 2336, 3)
+_OFF = 5000  # more than any of these sets has
+_SVR = {"whiten": 0.5, "trials": 12, "search_rows": _OFF, "rows": _OFF}
+_KERNEL = {"search_rows": _OFF, "landmarks": _OFF}
+_FOREST = {"features": 0.3, "leaf": 2, "trees": 100, "search_rows": _OFF}
+# Each model's chain, its options without any shortcut, and those of its shortcuts by default.
+_MODELS: dict[str, tuple[str, dict[str, Any], dict[str, int]]] = {
+    "relevance": ("raw", {"landmarks": _OFF}, {"landmarks": 1000, "weight_rows": 300}),
+    "gp": ("sg+snv", _KERNEL, {"landmarks": 1000, "search_rows": 1000, "bin": 300}),
+    "krr": ("sg+fd+snv", _KERNEL, {"landmarks": 1000, "search_rows": 1000, "bin": 300}),
+    "svr": ("sg+snv", _SVR, {"rows": 1000, "search_rows": 1500}),
+    "rf": ("sg+fd+snv", _FOREST, {"sample": 10_000}),
+    "ann": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 2000}),
+    "pls": ("sg+snv", {}, {"bin": 300}),
+}
 
 
-def _errors(bench: Bench, model: str, chain: str, options: dict[str, Any]) -> np.ndarray:
-    data = {"path": min(bench.data.glob("*.csv*")), "targets": ["Ciso", "CEC", "Nt"]}
-    campaign = {"data": data | {"independent": True}, "models": {model: options}}
-    campaign |= {"transforms": chain, "assessment": {"column": "train", "test": 0}}
-    plan, errors = make_plan(campaign | {"resampling": "none", "inner": {"folds": 5}}), []
-    for number, cohort in enumerate(plan.cohorts):
-        tuner = Workload.of(plan).tuner(number, plan.candidates[cohort.targets[0].name][0])[1]
-        split = cohort.split("assessment", 0)
-        for target in cohort.targets:
-            errors.append(score(target.y[split.test], tuner.tune([target.y], [split])[0][0].test))
-    return np.array(errors)
+def _frame(folder: Path, column: str, bands: np.ndarray | None = None) -> pd.DataFrame:
+    table = read_table(min(folder.glob("*.csv*")))
+    axis = table.wavelengths if bands is None else bands
+    X = np.array([np.interp(axis, table.wavelengths, row) for row in table.spectra])
+    X = np.exp(-X) if folder.name == "sao_paulo" else X  # it alone is not reflectance
+    X = X if bands is None else X / X.mean()  # some are in percent
+    return pd.DataFrame(X, columns=axis).assign(y=table.numbers(column)).dropna()
+
+
+def _sets(folder: Path) -> list[pd.DataFrame]:
+    """Five soil sets pooled for their clay, and the two largest sets alone."""
+    parts = [_frame(folder / name, "Clay", _COMMON_BANDS) for name in _WITH_CLAY]
+    parts.append(_frame(folder / "soilspec_australia", "clay", _COMMON_BANDS))
+    pooled = pd.concat(parts, ignore_index=True)
+    return [pooled, _frame(folder / "nirsoil", "Ciso"), _frame(folder / "sao_paulo", "Ca")]
+
+
+def _rmse(frame: pd.DataFrame, model: str, chain: str, options: dict[str, Any]) -> float:
+    campaign = {"data": {"targets": ["y"]}, "models": {model: options}, "transforms": chain}
+    campaign |= {"resampling": "none", "target_transforms": ["none"], "inner": {"folds": 5}}
+    plan, errors = make_plan(campaign, data=frame.reset_index(drop=True)), []
+    (cohort,), tuner = plan.cohorts, Workload.of(plan).tuner(0, plan.candidates["y"][0])[1]
+    y = cohort.targets[0].y
+    for split in (cohort.split("assessment", at) for at in range(5)):
+        if model == "relevance":  # it has nothing to search, and its inner folds take long
+            fitted = tuner.fit(y, split, tuner.space | {"target_transform": "none"})
+            errors += list(fitted.predict(tuner.X[split.test]) - y[split.test])
+        else:
+            errors += list(tuner.tune([y], [split])[0][0].test - y[split.test])
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def _cost(frame: pd.DataFrame, model: str, shortcut: str, rows: int) -> float:
+    """The RMSE with the shortcut, as if the `frame` had so many training `rows`."""
+    chain, options, thresholds = _MODELS[model]
+    threshold, scale = thresholds[shortcut], 0.8 * len(frame) / rows
+    if shortcut == "bin":
+        return _rmse(frame, model, f"{chain}+bin(bands={threshold})", options)
+    lowered = min(1, threshold / rows) if shortcut == "sample" else round(threshold * scale)
+    with patch.object(experts, "EXACT_ROWS", experts.EXACT_ROWS * scale):
+        return _rmse(frame, model, chain, options | {shortcut: lowered})
 
 
 def shortcuts(bench: Bench) -> Iterator[Row]:
-    """NIRsoil's 500 or so training rows stand for `--count` rows, by default 5,000.
+    """The data is the folder of the public spectra. A cost is the geometric mean over three sets.
 
-    That overstates the cost of `landmarks` and `weight_rows`, whose worth lies in their number
-    and not in their share of the rows.
+    `weight_rows` is not lowered, since the weights need a number of rows and not a share of them.
     """
-    rows, exact = bench.count or 5000, {}
-    for model, chain, options, name, threshold in _SHORTCUTS:
-        if threshold >= rows:
-            continue
-        if model not in exact:
-            exact[model] = _errors(bench, model, chain, options)
-        lowered = {name: threshold / rows if name == "sample" else threshold * 500 // rows}
-        if name == "bin":
-            chain, lowered = f"{chain}+bin(bands={threshold})", {}
-        with ExitStack() as stack:
-            for limit in _EXACT_ROWS if name == "landmarks" else ():
-                stack.enter_context(patch(limit, 1500 * 500 // rows))
-            ratios = _errors(bench, model, chain, options | lowered) / exact[model]
-        cost = f"{np.exp(np.log(ratios).mean()) - 1:+.1%}"
-        yield {"Model": model, "Shortcut": name, "As at": f"{rows:,} rows", "RMSE": cost}
+    sets = _sets(bench.data)
+    for model, (chain, options, thresholds) in _MODELS.items():
+        exact = np.array([_rmse(frame, model, chain, options) for frame in sets])
+        for shortcut in thresholds:
+            if shortcut == "weight_rows":
+                more = [_rmse(frame, model, chain, options | {shortcut: 1500}) for frame in sets]
+                ratios = {"As they are": exact / more}
+            else:
+                sizes = {"As they are": 1} if shortcut == "bin" else None
+                sizes = sizes or {f"As {rows:,} rows": rows for rows in (5000, 20_000)}
+                ratios = {
+                    name: [_cost(frame, model, shortcut, rows) for frame in sets] / exact
+                    for name, rows in sizes.items()
+                }
+            for name, own in ratios.items():
+                row = {"Model": model, "Shortcut": shortcut, "Sets": name}
+                row["RMSE"] = f"{np.exp(np.log(own).mean()) - 1:+.1%}"
+                yield row | {"Pooled clay, NIRsoil's C, São Paulo's Ca": str(np.round(own, 3))}

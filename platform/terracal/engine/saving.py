@@ -10,7 +10,6 @@ from terracal.campaign.cohorts import Cohort
 from terracal.campaign.dataset import digest
 from terracal.campaign.plan import Plan
 from terracal.models import FittedCandidate
-from terracal.models.kernel import EXACT_ROWS
 from terracal.models.tuning.covariates import Covariates, with_covariates
 from terracal.serving.members import ROWS_ENDING, dump_member, dump_plugin_member
 from terracal.serving.shared_rows import without_rows
@@ -24,12 +23,7 @@ def shared_rows(
     candidate: Candidate, cohort: Cohort, spectra: Floats, covariates: Covariates | None
 ) -> Floats | None:
     """The cohort's rows, if the candidate's models would rather be saved without them."""
-    # Past `EXACT_ROWS` most models keep only some of the rows.
-    if (
-        candidate.model not in _HOLDING_ROWS
-        or candidate.plugin_paths
-        or len(cohort.rows) > EXACT_ROWS
-    ):
+    if candidate.model not in _HOLDING_ROWS or candidate.plugin_paths:
         return None
     rows = with_covariates(cohort.own_rows(spectra), covariates and covariates.among(cohort.rows))
     # A model of a long spectrum in a few bins is smaller as it is.

@@ -170,8 +170,9 @@ def _thinned(blend: Combination, predictions: Floats, y: np.ndarray) -> Combinat
         at = np.argmin([round(change, 9) for _, change in fits])
         if fits[at][1] > _UNNOTICED_CHANGE:
             break
-        shares = np.bincount(choices[at], fits[at][0] / fits[at][0].sum(), len(errors))
-    return Combination.of(np.bincount(blend.members, shares, len(predictions)))
+        shares = np.zeros(len(errors))
+        shares[choices[at]] = fits[at][0] / fits[at][0].sum()
+    return Combination(blend.members[kept], shares[kept])
 
 
 @dataclass(frozen=True)

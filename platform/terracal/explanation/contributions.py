@@ -27,6 +27,7 @@ from terracal.explanation.columns import last_known
 from terracal.models import PLS, FittedCandidate, KernelRidge, RelevanceGP
 from terracal.models.network import Network
 from terracal.models.relevance._blocks import Features
+from terracal.models.svr import ExpertMachines
 from terracal.transforms import Whitening
 from terracal.transforms.chains.fitting import apply_steps
 
@@ -35,7 +36,8 @@ _BLOCK_VALUES = 4_000_000
 # The smallest of those that are not smooth, which are the slow ones, are left out up to the second.
 _MINOR_SHARE, _LEFT_OUT_SHARE = 0.1, 0.05
 _NETWORKS = (Network, MLPRegressor, MLPClassifier)
-_SMOOTH = (PLS, KernelRidge, RelevanceGP, LinearRegression, SVR, SVC, *_NETWORKS)
+_MACHINES = (SVR, SVC, ExpertMachines)
+_SMOOTH = (PLS, KernelRidge, RelevanceGP, LinearRegression, *_MACHINES, *_NETWORKS)
 _NUDGE = 1e-5  # of a move, to measure a slope
 
 Rows = Callable[[Floats], Floats]

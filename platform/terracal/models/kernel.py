@@ -5,21 +5,19 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve
-from scipy.linalg.lapack import dpstrf, dtrtri
+from scipy.linalg import cho_factor, cho_solve
 
-from terracal.arrays import Floats, Indices, sample_rows, squared_distances
+from terracal.arrays import Floats, Indices, squared_distances
 from terracal.models._regressor import Regressor
-from terracal.models.solvers.expansion import Similarity, expand
+from terracal.models.solvers.expansion import expand, expand_by_experts
+from terracal.models.solvers.experts import Experts, experts_note, needs_experts, rows_at_once
+from terracal.models.solvers.likelihood import free_mean_inverse
 from terracal.models.tuning import tpe
 from terracal.models.tuning.family import Family, FitContext
 from terracal.models.tuning.problem import Problem
-from terracal.notes import Note
 from terracal.space import Params, Space, count, declared, grid, largest, one_of, positive, share
 from terracal.transforms import Whitening
 
-# Past this many rows the kernel is approximated from `landmarks` of them (Nyström).
-EXACT_ROWS = 1500
 _WIDTH_STEP, _PENALTY_STEP = 2.5, 1.1  # in powers of two
 _A_COLUMN = ((0, 0), (0, 1))
 
@@ -45,15 +43,8 @@ def _of_distances(kernel: str, g: float, reach: Floats) -> Floats:
     return similarity
 
 
-def landmark_basis(similarity: Similarity, X: Floats, landmarks: int) -> tuple[Floats, Floats]:
-    """Some rows, and the matrix that turns similarities to them into features.
-
-    Cholesky's method with pivots drops the rows that the others already explain.
-    """
-    rows = X[sample_rows(len(X), landmarks)]
-    gram = similarity(rows, rows)
-    factor, pivots, rank, _ = dpstrf(gram, tol=1e-10 * gram.diagonal().max())
-    return rows[pivots[:rank] - 1], dtrtri(np.triu(factor[:rank, :rank]))[0]
+def _is_tall(X: Floats) -> bool:
+    return len(X) > X.shape[1]
 
 
 def _centred(gram: Floats) -> Floats:
@@ -76,26 +67,29 @@ class KernelRidge(Regressor):
         How quickly the similarity falls with distance. The linear kernel does not use it.
     penalty : float, default=0.1
         What is added to the kernel's diagonal: the noise's variance over the signal's.
-    landmarks : int, default=700
-        Past 1,500 training rows, the kernel is approximated from this many of them (Nyström).
+    landmarks : int, default=1000
+        Past 1,500 training rows and past this number, a curved kernel is fitted in parts. Each part
+        has this many rows that are alike, and predicts the new rows that are like them.
 
     Attributes
     ----------
     support_ : ndarray of shape (support rows, columns)
     dual_ : ndarray of shape (support rows,)
     intercept_ : float
-        The prediction is the similarities to `support_` times `dual_`, plus the intercept.
+        Unless it was fitted in parts, the prediction is the similarities to `support_` times
+        `dual_`, plus the intercept.
     """
 
+    experts_: Experts | None = None
     _limits = declared(
         kernel=one_of("matern", "rbf", "linear"),
         g=positive(0.1),
         penalty=positive(0.1),
-        landmarks=count(700),
+        landmarks=count(1000, 10),
     )
 
     def __init__(
-        self, kernel: str = "matern", g: float = 0.1, penalty: float = 0.1, landmarks: int = 700
+        self, kernel: str = "matern", g: float = 0.1, penalty: float = 0.1, landmarks: int = 1000
     ) -> None:
         self.kernel = kernel
         self.g = g
@@ -107,38 +101,49 @@ class KernelRidge(Regressor):
 
     def fit_weighted(self, X: Floats, y: Floats, weights: Floats) -> Self:
         """`fit_unchecked` where a row of weight 2 counts as two rows."""
-        similarity, self.n_features_in_ = partial(_similarity, self.kernel, self.g), X.shape[1]
-        shares, roots = weights / weights.sum(), np.sqrt(weights)
-        mean = shares @ y
-        if len(X) <= EXACT_ROWS:
-            self.support_, gram = X.copy(order="K"), similarity(X, X)
-            gram -= (means := shares @ gram)
-            gram -= (gram @ shares)[:, None]
-            gram *= np.outer(roots, roots)
-            dual = roots * self._solve(gram, roots * (y - mean))
-            self.dual_ = dual - shares * dual.sum()
-            self.intercept_ = float(mean - means @ self.dual_)
+        self.n_features_in_, self.support_, self.experts_ = X.shape[1], X.copy(order="K"), None
+        if self.kernel == "linear" and _is_tall(X):
+            self._fit_slopes(X, y, weights)
+        elif self.kernel != "linear" and needs_experts(len(X), self.landmarks):
+            self.experts_ = Experts(self.landmarks).fit(X)
+            each = (self._exact(X[rows], y[rows], weights[rows]) for rows in self.experts_.members_)
+            self.duals_ = np.array([np.append(*solution) for solution in each])
         else:
-            self.support_, basis = landmark_basis(similarity, X, self.landmarks)
-            features = expand(similarity, X, self.support_, basis)
-            features -= (means := shares @ features)
-            features *= roots[:, None]
-            slopes = self._solve(features.T @ features, features.T @ (roots * y))
-            self.dual_, self.intercept_ = basis @ slopes, float(mean - means @ slopes)
+            self.dual_, self.intercept_ = self._exact(X, y, weights)
         return self
+
+    def _exact(self, X: Floats, y: Floats, weights: Floats) -> tuple[Floats, float]:
+        shares, roots = weights / weights.sum(), np.sqrt(weights)
+        mean, gram = shares @ y, _similarity(self.kernel, self.g, X, X)
+        gram -= (means := shares @ gram)
+        gram -= (gram @ shares)[:, None]
+        gram *= np.outer(roots, roots)
+        dual = roots * self._solve(gram, roots * (y - mean))
+        dual -= shares * dual.sum()
+        return dual, float(mean - means @ dual)
+
+    def _fit_slopes(self, X: Floats, y: Floats, weights: Floats) -> None:
+        """The same linear model from XᵀX. Its one support row holds the slopes."""
+        means, mean = np.average(X, 0, weights), np.average(y, 0, weights)
+        scaled = (X - means) * np.sqrt(weights)[:, None]
+        slopes = self._solve(scaled.T @ scaled, scaled.T @ (np.sqrt(weights) * (y - mean)))
+        self.support_, self.dual_ = slopes[None], np.ones(1)
+        self.intercept_ = float(mean - means @ slopes)
 
     def _solve(self, matrix: Floats, values: Floats) -> Floats:
         matrix.flat[:: len(matrix) + 1] += self.penalty
-        return solve(matrix, values, assume_a="pos", check_finite=False)
+        return cho_solve(cho_factor(matrix.T, False, True, False), values, check_finite=False)
 
     def predict_unchecked(self, X: Floats) -> Floats:
         similarity = partial(_similarity, self.kernel, self.g)
+        if self.experts_:
+            return expand_by_experts(similarity, X, self.support_, self.experts_, self.duals_)
         return expand(similarity, X, self.support_, self.dual_) + self.intercept_
 
 
 def predict_on_one_support(estimators: Sequence[KernelRidge], X: Floats) -> Floats:
     """(estimators, rows), for some that have the same `support_` and so the same distances."""
-    if len(estimators) == 1 or any(each.kernel == "linear" for each in estimators):
+    if len(estimators) == 1 or any(each.kernel == "linear" or each.experts_ for each in estimators):
         return np.array([each.predict_unchecked(X) for each in estimators])
 
     def predictions(rows: Floats, support: Floats) -> Floats:
@@ -156,18 +161,16 @@ def predict_on_one_support(estimators: Sequence[KernelRidge], X: Floats) -> Floa
 class _Smoother:
     """One eigendecomposition of the centred kernel, from which every penalty follows."""
 
-    def __init__(self, X: Floats, kernel: str, g: float, landmarks: int) -> None:
-        similarity = partial(_similarity, kernel, g)
-        if len(X) <= EXACT_ROWS:
-            energy, vectors = np.linalg.eigh(_centred(similarity(X, X)))
+    def __init__(self, X: Floats, kernel: str, g: float) -> None:
+        if kernel == "linear" and _is_tall(X):
+            centred = X - X.mean(axis=0)
+            energy, vectors = np.linalg.eigh(centred.T @ centred)
+            real = energy > 1e-10 * energy[-1]
+            self.vectors = centred @ np.pad(vectors[:, real] / np.sqrt(energy[real]), _A_COLUMN)
+        else:
+            energy, vectors = np.linalg.eigh(_centred(_similarity(kernel, g, X, X)))
             real = energy > 1e-10 * energy[-1]
             self.vectors = np.pad(vectors[:, real], _A_COLUMN)
-        else:
-            features = expand(similarity, X, *landmark_basis(similarity, X, landmarks))
-            features -= features.mean(axis=0)
-            energy, vectors = np.linalg.eigh(features.T @ features)
-            real = energy > 1e-10 * energy[-1]
-            self.vectors = features @ np.pad(vectors[:, real] / np.sqrt(energy[real]), _A_COLUMN)
         self.energy = energy[real]
         # The intercept is one more direction, which no penalty shrinks.
         self.vectors -= self.vectors.mean(axis=0)
@@ -203,10 +206,43 @@ class _Smoother:
         return y - residuals
 
 
+def _duals_by_fold(gram: Floats, y: Floats, folds: Indices, count: int) -> Floats:
+    """(rows + 1, folds): the dual weights and the intercept without each fold, from one inverse."""
+    inverse = free_mean_inverse(gram)
+    duals = np.tile((inverse @ y)[:, None], count)
+    for fold in np.unique(folds):
+        held = np.flatnonzero(folds == fold)
+        own = np.linalg.solve(inverse[np.ix_(held, held)], duals[held, fold])
+        duals[:, fold] -= own @ inverse[held]
+        duals[held, fold] = 0
+    kept = folds[:, None] != np.arange(count)
+    return np.vstack([duals, np.mean(y[:, None] - gram @ duals, axis=0, where=kept)])
+
+
+def _out_of_fold_by_experts(problem: Problem, params: Params) -> Floats:
+    X, coder, size = problem.features(params).X, problem.coder(params), params["landmarks"]
+    y, folds = coder.encode(problem.y), problem.training.folds
+    if not needs_experts(len(X), size) or not (experts := Experts(size).fit(X)).spans(folds):
+        return problem.cross_validate(params)
+    similarity, duals = partial(_similarity, params["kernel"], params["g"]), []
+    for rows in experts.members_:
+        gram = similarity(members := X[rows], members)
+        gram.flat[:: size + 1] += params["penalty"]
+        duals.append(_duals_by_fold(gram, y[rows], folds[rows], folds.max() + 1))
+    by_fold = expand_by_experts(similarity, X, X, experts, np.array(duals))
+    return coder.decode(by_fold[np.arange(len(y)), folds])
+
+
 def _search(problem: Problem, *, by_likelihood: bool) -> None:
     if problem.refits_steps:
         return tpe.search(problem)
-    training = problem.training
+    training, space = problem.training, problem.space
+    if "kernel" in space and needs_experts(len(problem.y), min(grid(space["landmarks"]))):
+
+        def objective(params: Params, should_prune: object) -> float:
+            return problem.record(params, _out_of_fold_by_experts(problem, params))
+
+        return tpe.optimise(problem, objective, space)
     penalties = np.array(grid(problem.space["penalty"], _PENALTY_STEP))
     widths = grid(problem.space.get("g", 1.0), _WIDTH_STEP)
     for params in problem.settings("g", "penalty"):
@@ -216,7 +252,7 @@ def _search(problem: Problem, *, by_likelihood: bool) -> None:
         shape = {name: value for name, value in params.items() if name != "target_transform"}
         trials = []
         for g in widths:
-            build = partial(_Smoother, X, kernel, g, params["landmarks"])
+            build = partial(_Smoother, X, kernel, g)
             smoother = training.shared(f"smoother {g}", shape, build)
             # Both criteria take rows as independent; with groups only the folds can be trusted.
             if training.grouped:
@@ -236,10 +272,13 @@ def _search(problem: Problem, *, by_likelihood: bool) -> None:
     return None
 
 
-_COMMON = declared(
-    penalty=positive((1e-6, 10.0)), components=count(400), landmarks=count(700, 10, 5000)
+_COMMON = declared(penalty=positive((1e-6, 10.0)), components=count(400))
+_CURVED = declared(
+    kernel=one_of("matern", "rbf"),
+    g=positive((0.003, 2.0)),
+    whiten=share(0.5),
+    landmarks=count(1000, 10, 5000),
 )
-_CURVED = declared(kernel=one_of("matern", "rbf"), g=positive((0.003, 2.0)), whiten=share(0.5))
 
 
 class KernelRidgeFamily(Family):
@@ -247,7 +286,7 @@ class KernelRidgeFamily(Family):
 
     parameters = declared(**_CURVED, scale=one_of(True, False), **_COMMON)
     trials = 15
-    search_rows = 2000
+    search_rows: int | None = 1000
     exact = True
     grouped_slowdown = 3.0
 
@@ -262,19 +301,16 @@ class KernelRidgeFamily(Family):
         _search(problem, by_likelihood=False)
 
     def seconds(self, rows: int, columns: int, trials: int) -> float:
-        return 0.02 + min(1.3e-6 * rows**2, 1.5 + 2e-4 * rows) + 1e-10 * rows * columns**2
+        return 0.02 + min(1.3e-6 * rows**2, 1 + 3e-4 * rows) + 1e-10 * rows * columns**2
 
     def peak_floats(self, space: Space, rows: int, columns: int, folds: int) -> float:
-        rank = rows if rows <= EXACT_ROWS else min(rows, largest(space["landmarks"]))
-        return 3 * min(rows, columns) ** 2 + 3 * rows * rank + 4 * rank**2
+        side = rows_at_once(rows, largest(space["landmarks"])) if "kernel" in space else 0
+        return 3 * min(rows, columns) ** 2 + 7 * side**2 + 3 * rows * min(columns, 400)
 
     def shortcut(self, space: Space, rows: int, columns: int, spectral: bool) -> str | None:
-        if rows <= EXACT_ROWS:
+        if "kernel" not in space:
             return None
-        return Note(
-            "the kernel is low-rank, from {landmarks:,} rows (`landmarks`)",
-            landmarks=largest(space["landmarks"]),
-        )
+        return experts_note(rows, largest(space["landmarks"]), "landmarks")
 
 
 class GaussianProcessFamily(KernelRidgeFamily):
@@ -291,3 +327,4 @@ class RidgeFamily(KernelRidgeFamily):
 
     parameters = declared(whiten=share(0.0), scale=one_of(False, True), **_COMMON)
     grouped_slowdown = 1.0
+    search_rows = None

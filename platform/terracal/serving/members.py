@@ -39,6 +39,8 @@ TRUSTED = (
     "terracal.models._target.NumberCoder",
     "terracal.models.forest.Forest",
     "terracal.models.network.Network",
+    "terracal.models.solvers.experts.Experts",
+    "terracal.models.svr._machines.ExpertMachines",
     "terracal.models.tuning.covariates.CovariateCoder",
     "terracal.models.relevance._blocks.Blocks",
     "terracal.models.relevance._process.Process",

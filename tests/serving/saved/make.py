@@ -2,7 +2,7 @@
 
 Released models must keep opening, so an archive is never remade. When the format or a saved
 class changes, add one: `PYTHONPATH=tests python tests/serving/saved/make.py NAME.tar.xz MODEL...`.
-Without names it holds every model. `format-2` has those that `format-1` lacks.
+Without names it holds every model. Each later archive has those that the earlier ones lack.
 """
 
 import os
@@ -22,6 +22,7 @@ from terracal.cli import main
 from terracal.engine import saving
 from terracal.engine.manifests import manifest
 from terracal.files import home, write_json
+from terracal.models.solvers import experts
 from terracal.store.results import Store
 from terracal.tracking.packaging import package
 
@@ -39,6 +40,8 @@ BOOSTED = {"gbm": {"trials": 1, "trees": 5}}
 HOLDING_ROWS = {"relevance": {"regions": 2}, "gp": {}, "local_pls": {}}
 HOLDING_ROWS |= {"svr": {"trials": 2, "whiten": 0.5}}
 EVERY_PLS = PLS | {"models": {"pls": {"components": 3}}, "ensembles": EVERY_MEMBER}
+IN_PARTS = {"gp": {"landmarks": 25}, "relevance": {"landmarks": 25}, "ridge": {}}
+IN_PARTS |= {"svr": {"rows": 25, "trials": 2}}
 BESIDE = {"covariates": ["depth", "use"]}
 PLACED = {"features": ["depth"], "covariates": ["use"], "coordinates": ["east", "north"]}
 
@@ -71,6 +74,16 @@ CAMPAIGNS = {
         "survey",
         "y",
         EVERY_PLS | {"models": ["kriging", "relevance"], "data": PLACED | {"interpolate": True}},
+    ),
+    "own_solvers": (
+        "table",
+        "count",
+        PLS | {"transforms": ["power"], "models": SMALL | IN_PARTS, "ensembles": EVERY_MEMBER},
+    ),
+    "own_classifiers": (
+        "spectra",
+        "kind",
+        EVERY_PLS | {"models": SMALL | {"svr": IN_PARTS["svr"]}},
     ),
     "whole": ("survey", "y", PLS | {"data": {"targets": ["y", "rest"], "whole": ["y", "rest"]}}),
 }
@@ -115,6 +128,7 @@ def transfer(original: pd.DataFrame) -> None:
 def make(names: list[str], scheduler: str) -> None:
     frames = samples()
     saving._FEWEST_BYTES = 0  # so that models this small share their rows too
+    experts.EXACT_ROWS = 0  # so that a model is fitted in parts if its options say so
     pd.DataFrame({"wavelength": range(600, 2300, 150), "fwhm": 120}).to_csv("sensor.csv")
     for name in names:
         if name == "transferred":  # from `pls`, which must come before it

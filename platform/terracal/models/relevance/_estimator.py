@@ -23,7 +23,7 @@ OPTIONS = declared(
     whiten=share(0.5),
     steps=count(15, 0, 1000),
     weight_rows=count(300, 10, 1500),
-    landmarks=count(700, 10, 5000),
+    landmarks=count(1000, 10, 5000),
     robust=one_of(False, True),
 )
 
@@ -60,11 +60,11 @@ class RelevanceGP(Regressor):
         The most L-BFGS steps. With 0 the weights stay at their start.
     weight_rows : int, default=300
         The weights are learned on at most this many rows. The fit then takes all.
-    landmarks : int, default=700
-        Past 1,500 training rows, the kernel is approximated from this many of them (Nyström).
+    landmarks : int, default=1000
+        Past 1,500 training rows and past this number, it is fitted in parts, as `KernelRidge` is.
     robust : bool, default=False
         Whether a row whose value is far from what the others predict counts less, as under Huber's
-        loss at 2 deviations. It has no effect past 1,500 training rows.
+        loss at 2 deviations.
 
     Attributes
     ----------
@@ -88,7 +88,7 @@ class RelevanceGP(Regressor):
         whiten: float = 0.5,
         steps: int = 15,
         weight_rows: int = 300,
-        landmarks: int = 700,
+        landmarks: int = 1000,
         robust: bool = False,
     ) -> None:
         self.spectrum = spectrum

@@ -3,7 +3,6 @@
 import numpy as np
 
 from terracal.arrays import Floats, Indices
-from terracal.models.kernel import EXACT_ROWS
 from terracal.models.relevance._blocks import (
     MOST_COMPONENTS,
     MOST_COVARIATE_BLOCKS,
@@ -13,6 +12,7 @@ from terracal.models.relevance._blocks import (
 from terracal.models.relevance._estimator import OPTIONS, RelevanceGP
 from terracal.models.relevance._likelihood import learn_kernel
 from terracal.models.relevance._process import Process
+from terracal.models.solvers.experts import experts_note, rows_at_once
 from terracal.models.tuning import tpe
 from terracal.models.tuning.family import Family, FitContext
 from terracal.models.tuning.problem import Problem, Training
@@ -99,25 +99,18 @@ class RelevanceFamily(Family):
         regions = len(VIEWS) * (largest(space["regions"]) + 1)
         blocks = max(regions, min(columns, MOST_COVARIATE_BLOCKS))
         scores = min(regions * MOST_COMPONENTS, 2 * len(VIEWS) * columns)
-        rank = rows if rows <= EXACT_ROWS else min(rows, largest(space["landmarks"]))
-        return blocks * min(rows, largest(space["weight_rows"])) ** 2 / 2 + 4 * rows * (
-            scores + rank
-        )
+        side = rows_at_once(rows, largest(space["landmarks"]))
+        learning = blocks * min(rows, largest(space["weight_rows"])) ** 2 / 2
+        return learning + 5 * rows * scores + 4 * side**2
 
     def shortcut(self, space: Space, rows: int, columns: int, spectral: bool) -> str | None:
-        found = []
+        found: list[str] = []
         if rows > (most := largest(space["weight_rows"])):
             found.append(
                 Note("the weights are learned on {most:,} rows (`weight_rows`)", most=most)
             )
-        if rows > EXACT_ROWS:
-            landmarks = largest(space["landmarks"])
-            found.append(
-                Note(
-                    "the kernel is low-rank, from {landmarks:,} rows (`landmarks`)",
-                    landmarks=landmarks,
-                )
-            )
+        if note := experts_note(rows, largest(space["landmarks"]), "landmarks"):
+            found.append(note)
         if not spectral and columns > MOST_COVARIATE_BLOCKS:
             found.append(
                 Note("neighbouring columns share one of {most} weights", most=MOST_COVARIATE_BLOCKS)

@@ -3,28 +3,18 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, inv
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
 from terracal.arrays import Floats, Indices, squared_distances
-from terracal.models.kernel import EXACT_ROWS, landmark_basis
 from terracal.models.relevance._blocks import Features
 from terracal.models.relevance._likelihood import Kernel, repeats
-from terracal.models.solvers.expansion import expand
+from terracal.models.solvers.expansion import expand, expand_by_experts
+from terracal.models.solvers.experts import Experts, needs_experts
+from terracal.models.solvers.likelihood import free_mean_inverse
 
 _HUBER = 2.0
-
-
-def _over_noise(values: Floats, noise: Floats, groups: Indices | None, group: float) -> Floats:
-    """N⁻¹·values, where N = diag(noise) + group·[same group] (Sherman and Morrison)."""
-    values = values / noise[:, None]
-    if groups is not None and group:
-        sums = np.zeros((groups.max() + 1, values.shape[1]))
-        np.add.at(sums, groups, values)
-        sums /= (1 / group + np.bincount(groups, 1 / noise))[:, None]
-        values -= sums[groups] / noise[:, None]
-    return values
 
 
 def _noise_of_outliers(matrix: Floats, y: Floats) -> Floats:
@@ -32,9 +22,7 @@ def _noise_of_outliers(matrix: Floats, y: Floats) -> Floats:
 
     A row's residual and variance when it is left out follow from the inverse (Dubrule 1983).
     """
-    inverse = inv(matrix, assume_a="pos", check_finite=False)
-    ones = inverse.sum(axis=0)
-    inverse -= np.outer(ones, ones / ones.sum())  # the mean is free
+    inverse = free_mean_inverse(matrix)
     precisions = inverse.diagonal()
     standard = np.abs(inverse @ (y - y.mean())) / np.sqrt(precisions)
     limit = _HUBER * 1.4826 * np.median(standard)
@@ -42,7 +30,9 @@ def _noise_of_outliers(matrix: Floats, y: Floats) -> Floats:
 
 
 class Process(BaseEstimator):
-    """Predicts rows of new groups. Past `EXACT_ROWS` the kernel is low-rank, from `landmarks`."""
+    """Predicts rows of new groups. Many rows are divided among experts of `landmarks` each."""
+
+    experts_: Experts | None = None
 
     def __init__(self, landmarks: int, robust: bool = False) -> None:
         self.landmarks = landmarks
@@ -62,29 +52,30 @@ class Process(BaseEstimator):
         # A sample's scans share one laboratory value, so together they count as one.
         noise = np.bincount(samples)[samples].astype(float) * kernel.noise
         noise /= 1 if weights is None else weights
-        values = np.c_[y - y.mean(), np.ones(len(y))]
-        if len(rows) <= EXACT_ROWS:
-            self.support_, matrix = rows, self._similarity(rows, rows)
-            matrix.flat[:: len(rows) + 1] += noise
-            if groups is not None:
-                matrix += kernel.group * (groups[:, None] == groups)
-            if self.robust:
-                matrix.flat[:: len(rows) + 1] += _noise_of_outliers(matrix, y)
-            duals = cho_solve(cho_factor(matrix, check_finite=False), values, check_finite=False)
-            totals = duals.sum(axis=0)
-        else:
-            self.support_, basis = landmark_basis(self._similarity, rows, self.landmarks)
-            design = expand(self._similarity, rows, self.support_, basis)
-            del rows  # as large as each of the next two
-            weighted = _over_noise(design, noise, groups, kernel.group)
-            matrix = design.T @ weighted + np.eye(len(basis))
-            coefficients = np.linalg.solve(matrix, weighted.T @ values)
-            residuals = values - design @ coefficients
-            totals = _over_noise(residuals, noise, groups, kernel.group).sum(axis=0)
-            duals = basis @ coefficients
-        mean = totals[0] / totals[1]  # by generalised least squares
-        self.dual_, self.intercept_ = duals @ [1, -mean], float(y.mean() + mean)
+        self.support_ = rows
+        if not needs_experts(len(rows), self.landmarks):
+            self.dual_, self.intercept_ = self._exact(kernel, rows, y, noise, groups)
+            return self
+        self.experts_, duals = Experts(self.landmarks).fit(rows), []
+        for own in self.experts_.members_:
+            own_groups = None if groups is None else groups[own]
+            duals.append(np.append(*self._exact(kernel, rows[own], y[own], noise[own], own_groups)))
+        self.duals_ = np.array(duals)
         return self
+
+    def _exact(
+        self, kernel: Kernel, rows: Floats, y: Floats, noise: Floats, groups: Indices | None
+    ) -> tuple[Floats, float]:
+        matrix = self._similarity(rows, rows)
+        matrix.flat[:: len(rows) + 1] += noise
+        if groups is not None:
+            matrix += kernel.group * (groups[:, None] == groups)
+        if self.robust:
+            matrix.flat[:: len(rows) + 1] += _noise_of_outliers(matrix, y)
+        values = np.c_[y - y.mean(), np.ones(len(y))]
+        duals = cho_solve(cho_factor(matrix.T, False, True, False), values, check_finite=False)
+        mean = duals[:, 0].sum() / duals[:, 1].sum()  # by generalised least squares
+        return duals @ [1, -mean], float(y.mean() + mean)
 
     def _rows(self, features: Features) -> Floats:
         rows = np.hstack([features.scores, features.place / self.range_])
@@ -102,4 +93,7 @@ class Process(BaseEstimator):
 
     def predict(self, features: Features) -> Floats:
         rows = self._rows(features)
+        if self.experts_:
+            parts = (self.support_, self.experts_, self.duals_)
+            return expand_by_experts(self._similarity, rows, *parts)
         return expand(self._similarity, rows, self.support_, self.dual_) + self.intercept_

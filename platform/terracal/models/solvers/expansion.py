@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.svm import SVR
 
-from terracal.arrays import Floats, blocks, squared_distances
+from terracal.arrays import Floats, Indices, blocks, squared_distances
+from terracal.models.solvers.experts import Experts
 
 _BLOCK_VALUES = 250_000  # so that a block's similarities stay in the processor's cache
 
@@ -18,6 +19,18 @@ def expand(similarity: Similarity, X: Floats, support: Floats, weights: Floats) 
     for block in blocks(len(X), max(256, _BLOCK_VALUES // len(support))):
         result[block] = similarity(X[block], support) @ weights
     return result
+
+
+def expand_by_experts(
+    similarity: Similarity, X: Floats, support: Floats, experts: Experts, duals: Floats
+) -> Floats:
+    """Each expert's row of `duals` has a weight for each of its members, and then its intercept."""
+
+    def predict(expert: int, rows: Indices) -> Floats:
+        weights, intercept = duals[expert, :-1], duals[expert, -1]
+        return expand(similarity, X[rows], support[experts.members_[expert]], weights) + intercept
+
+    return experts.blend(X, predict, *duals.shape[2:])
 
 
 def gaussian(squares: Floats, g: float) -> Floats:

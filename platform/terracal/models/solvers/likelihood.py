@@ -1,6 +1,7 @@
 """The restricted likelihood of a Gaussian process, which `relevance` and `kriging` maximise."""
 
 import numpy as np
+from scipy.linalg import inv
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
 from terracal.arrays import Floats
@@ -24,3 +25,11 @@ def restricted_likelihood(matrix: Floats, y: Floats) -> tuple[float, Floats]:
     slopes = dpotri(factor, lower=True, overwrite_c=True)[0].T
     slopes -= np.c_[ones / ones.sum(), dual * (rows - 1) / misfit] @ np.array([ones, dual])
     return float(cost), slopes
+
+
+def free_mean_inverse(matrix: Floats) -> Floats:
+    """P = K⁻¹ − K⁻¹11ᵀK⁻¹ / 1ᵀK⁻¹1, which takes the place of K⁻¹ where the mean is free."""
+    inverse = inv(matrix, assume_a="pos", check_finite=False)
+    ones = inverse.sum(axis=0)
+    inverse -= np.outer(ones, ones / ones.sum())
+    return inverse

@@ -1,15 +1,16 @@
-"""Support vector regression, and the support vector machine for classes."""
+"""The family `svr` or `svm`, and its searches."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
 from sklearn.svm import SVC, SVR
 
-from terracal.arrays import Floats, Mask, sample_rows, spread, squared_distances
-from terracal.models.solvers.expansion import expand, gaussian
+from terracal.arrays import Floats, spread
+from terracal.models._fitted import fit_estimator
+from terracal.models.solvers.experts import experts_note, rows_at_once
+from terracal.models.svr._folds import fold_paths
+from terracal.models.svr._machines import LINEAR_GAIN, ExpertMachines, experts_for, most_rows
 from terracal.models.tuning import tpe
 from terracal.models.tuning.family import Family, FitContext
 from terracal.models.tuning.problem import Problem
@@ -31,73 +32,14 @@ from terracal.transforms import Whitening
 _PAPER_RANGE = Range(2.0**-10, 2.0**10, log=True)
 _FINE_STEP, _COARSE_EVERY = 0.5, 4
 # SVR holds a rows × rows kernel, and its time grows faster still.
-_SEARCH_ROWS, _ROWS = 1500, 4000
-
-
-def _similarity(kernel: str, g: float, rows: Floats, others: Floats) -> Floats:
-    return rows @ others.T if kernel == "linear" else gaussian(squared_distances(rows, others), g)
-
-
-def solutions_along_c(
-    gram: Floats, y: Floats, used: Mask, costs: Sequence[float], epsilon: float
-) -> Iterator[tuple[Floats, float, Floats]]:
-    """SVR on the `used` rows for ascending `costs`: β, the intercept, and every row's K·β."""
-    from terracal.models.solvers.smo import solve  # Numba is slow to import
-
-    beta, gradient = np.zeros(len(y)), -y
-    for at, c in enumerate(costs):
-        if at:
-            # Start from the last solution, stretched to the new bounds if that is the better start.
-            fitted, ratio = gradient + y, c / costs[at - 1]
-            if (ratio + 1) / 2 * (beta @ fitted) < beta @ y - epsilon * np.abs(beta).sum():
-                beta, gradient = beta / costs[at - 1] * c, fitted * ratio - y
-        intercept = solve(gram, used, float(c), float(epsilon), beta, gradient)
-        yield beta, intercept, gradient + y
-
-
-def _classifier(gram: Floats, y: np.ndarray, c: float) -> Any:
-    """libsvm is ten times quicker where BLAS has computed the kernel for it."""
-    single_class = y.min() == y.max()
-    return (DummyClassifier() if single_class else SVC(C=c, kernel="precomputed")).fit(gram, y)
-
-
-def _fold_paths(problem: Problem, params: Params, costs: Sequence[float]) -> Iterator[Floats]:
-    """For each fold, the (costs, rows) predictions of its held-out rows."""
-    training, coder, kernel = problem.training, problem.coder(params), params["kernel"]
-    kept = sample_rows(len(problem.y), params["rows"])
-
-    def prepare() -> tuple[Floats, Floats, Floats]:
-        X = problem.features(params).X
-        X = X - X.mean(axis=0)
-        support = X[kept]
-        pairs = support @ support.T if kernel == "linear" else squared_distances(support, support)
-        return X, support, pairs
-
-    X, support, pairs = training.shared("pairs", (params["whiten"], kernel, len(kept)), prepare)
-    gram = pairs if kernel == "linear" else gaussian(pairs, params["g"])
-    y, folds = coder.encode(problem.y)[kept], training.folds[kept]
-    similarity = partial(_similarity, kernel, params["g"])
-    for held in training.held_out:
-        used = folds != training.folds[held[0]]
-        if problem.classes:
-            fitting, new = gram[np.ix_(used, used)], similarity(X[held], support[used])
-            yield np.array([coder.predict(_classifier(fitting, y[used], c), new) for c in costs])
-            continue
-        path = [
-            intercept
-            + (sums[held] if len(kept) == len(X) else expand(similarity, X[held], support, beta))
-            for beta, intercept, sums in solutions_along_c(gram, y, used, costs, params["epsilon"])
-        ]
-        yield coder.decode(np.array(path))
+_SEARCH_ROWS, _ROWS = 1500, 1000
 
 
 def _try_costs(problem: Problem, params: Params, costs: Sequence[float]) -> list[float]:
     trials = [{"c": c} | params for c in costs]
-    if problem.refits_steps:
-        return [problem.record(trial, problem.cross_validate(trial)) for trial in trials]
     inner = np.array([problem.empty_predictions()] * len(costs))
     order = np.concatenate(problem.training.held_out)
-    inner[:, order] = np.hstack(list(_fold_paths(problem, params, costs)))
+    inner[:, order] = np.hstack(list(fold_paths(problem, params, costs)))
     return [problem.record(trial, row) for trial, row in zip(trials, inner, strict=True)]
 
 
@@ -139,9 +81,7 @@ def _search(problem: Problem) -> None:
     problem.space = space
 
     def predict(params: Params) -> Iterator[Floats]:
-        if problem.refits_steps:
-            return problem.fold_predictions(params)
-        return (path[0] for path in _fold_paths(problem, params, [params["c"]]))
+        return (path[0] for path in fold_paths(problem, params, [params["c"]]))
 
     return tpe.optimise(problem, tpe.by_folds(problem, predict), space)
 
@@ -167,8 +107,14 @@ class SupportVectors(Family):
         common = {"kernel": params["kernel"], "C": params["c"], "gamma": params["g"]}
         return SVC(**common) if context.classify else SVR(epsilon=params["epsilon"], **common)
 
-    def most_rows(self, params: Params) -> int:
-        return params["rows"]
+    def fit(self, params: Params, context: FitContext, X: Floats, y: np.ndarray) -> Any:
+        if (experts := experts_for(params, X)) is None:
+            return super().fit(params, context, X, y)
+        machines = ExpertMachines(self.estimator(params, context), experts, context.classify)
+        return fit_estimator(machines, X, y, context.weights)
+
+    def most_rows(self, params: Params) -> int | None:
+        return most_rows(params)
 
     def preprocessor(self, params: Params, spectral: bool) -> Whitening | None:
         return Whitening(params["whiten"]) if params["whiten"] else None
@@ -184,15 +130,18 @@ class SupportVectors(Family):
 
     def seconds(self, rows: int, columns: int, trials: int) -> float:
         trial = 0.006 + 1.5e-7 * min(rows, _SEARCH_ROWS) ** 2
-        return trials * trial + 1e-10 * rows * min(rows, _ROWS) * (columns + 1000)
+        return trials * trial + 1e-10 * rows * min(rows, 2 * _ROWS) * (columns + 1000)
 
     def peak_floats(self, space: Space, rows: int, columns: int, folds: int) -> float:
-        return 3 * min(rows, largest(space["rows"])) ** 2
+        size = largest(space["rows"])
+        if "linear" in grid(space["kernel"]):
+            return 3 * min(rows, LINEAR_GAIN * size) ** 2
+        return 3 * rows_at_once(rows, size) ** 2 + 2 * rows * columns
 
     def shortcut(self, space: Space, rows: int, columns: int, spectral: bool) -> str | None:
-        most = largest(space["rows"])
-        return (
-            Note("a model is fitted to {most:,} training rows (`rows`)", most=most)
-            if rows > most
-            else None
-        )
+        size = largest(space["rows"])
+        if "linear" not in grid(space["kernel"]):
+            return experts_note(rows, size, "rows")
+        if rows <= (most := LINEAR_GAIN * size):
+            return None
+        return Note("a linear model is fitted to {most:,} training rows (`rows`)", most=most)
