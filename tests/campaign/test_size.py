@@ -44,7 +44,8 @@ def test_a_large_default_campaign_keeps_every_model_and_says_how(large_plan):
         assert text in notes
 
 
-def test_a_large_forest_says_how_many_rows_a_tree_draws(library):
+def test_a_large_forest_says_how_many_rows_a_tree_draws(library, monkeypatch):
+    monkeypatch.setattr("terracal.models.forest._TREE_VALUES", 80 * 5000)
     campaign = DATA | {"transforms": "raw", "models": "rf", "resampling": "none"}
     assert "rf: each tree draws 5,000" in " ".join(make_plan(campaign, data=library).notes)
 

@@ -21,14 +21,13 @@ _COMMON_BANDS = np.arange(504, 2336, 3)
 _OFF = 5000  # more than any of these sets has
 _SVR = {"whiten": 0.5, "trials": 12, "search_rows": _OFF, "rows": _OFF}
 _KERNEL = {"search_rows": _OFF, "landmarks": _OFF}
-_FOREST = {"features": 0.3, "leaf": 2, "trees": 100, "search_rows": _OFF}
 # Each model's chain, its options without any shortcut, and those of its shortcuts by default.
 _MODELS: dict[str, tuple[str, dict[str, Any], dict[str, int]]] = {
     "relevance": ("raw", {"landmarks": _OFF}, {"landmarks": 1000, "weight_rows": 300}),
     "gp": ("sg+snv", _KERNEL, {"landmarks": 1000, "search_rows": 1000, "bin": 300}),
     "krr": ("sg+fd+snv", _KERNEL, {"landmarks": 1000, "search_rows": 1000, "bin": 300}),
     "svr": ("sg+snv", _SVR, {"rows": 1000, "search_rows": 1500}),
-    "rf": ("sg+fd+snv", _FOREST, {"sample": 10_000}),
+    "rf": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 2000}),
     "ann": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 2000}),
     "pls": ("sg+snv", {}, {"bin": 300}),
 }
@@ -72,9 +71,8 @@ def _cost(frame: pd.DataFrame, model: str, shortcut: str, rows: int) -> float:
     threshold, scale = thresholds[shortcut], 0.8 * len(frame) / rows
     if shortcut == "bin":
         return _rmse(frame, model, f"{chain}+bin(bands={threshold})", options)
-    lowered = min(1, threshold / rows) if shortcut == "sample" else round(threshold * scale)
     with patch.object(experts, "EXACT_ROWS", experts.EXACT_ROWS * scale):
-        return _rmse(frame, model, chain, options | {shortcut: lowered})
+        return _rmse(frame, model, chain, options | {shortcut: round(threshold * scale)})
 
 
 def shortcuts(bench: Bench) -> Iterator[Row]:

@@ -31,7 +31,7 @@ from terracal.models.svr import ExpertMachines
 from terracal.transforms import Whitening
 from terracal.transforms.chains.fitting import apply_steps
 
-_BLOCK_VALUES = 4_000_000
+_BLOCK_VALUES = 1_000_000
 # A blend has many members of little weight. One below the first share gets half of the effort.
 # The smallest of those that are not smooth, which are the slow ones, are left out up to the second.
 _MINOR_SHARE, _LEFT_OUT_SHARE = 0.1, 0.05

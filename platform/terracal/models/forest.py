@@ -20,8 +20,9 @@ _SEARCH_TREES = 30
 # A row is out of bag for about a third of the trees, so a fold's forest needs no more than that.
 _BAG_SHARE = 3
 _TREE_COUNTS = 6
-# By default a tree draws only as many rows as hold this many values.
-_TREE_VALUES, _SEARCH_ROWS = 400_000, 2000
+# By default a tree draws only as many rows as hold this many values, and no more than this.
+_TREE_VALUES, _TREE_ROWS = 2_400_000, 40_000
+_SEARCH_ROWS = 2000
 _AUTO = "auto"
 
 
@@ -98,7 +99,7 @@ class Forest(NumbersOrClasses):
 def _tree_rows(space: Space, rows: int, columns: int, spectral: bool) -> int | None:
     """How many rows a tree draws, if the default makes that fewer than there are."""
     columns = min(columns, largest(space["bands"])) if spectral else columns
-    most = max(_SEARCH_ROWS, _TREE_VALUES // max(columns, 1))
+    most = max(_SEARCH_ROWS, min(_TREE_ROWS, _TREE_VALUES // max(columns, 1)))
     return most if space["sample"] == _AUTO and rows > most else None
 
 
@@ -183,7 +184,7 @@ class RandomForest(Family):
         return 150 * final_tree + _SEARCH_TREES * trials * search_tree
 
     def peak_floats(self, space: Space, rows: int, columns: int, folds: int) -> float:
-        return 12 * largest(space["trees"]) * min(rows, 40_000)
+        return 8 * largest(space["trees"]) * min(rows, _TREE_ROWS)
 
     def shortcut(self, space: Space, rows: int, columns: int, spectral: bool) -> str | None:
         drawn = _tree_rows(space, rows, columns, spectral)
