@@ -25,6 +25,10 @@ OWN_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
+# Slurm, systemd and Kubernetes send the first, and a terminal that closes the second. Windows lacks
+# that one, and has the third, Ctrl-Break.
+_STOPPING = ("SIGTERM", "SIGHUP", "SIGBREAK")
+STOPPING_SIGNALS = [getattr(signal, name) for name in _STOPPING if hasattr(signal, name)]
 _SECONDS_OF_PATIENCE = 3.0
 _SHORTEN = (
     "Use a folder with a shorter path, such as C:\\work, or ask an administrator to turn on "

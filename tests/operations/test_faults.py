@@ -212,3 +212,15 @@ def test_two_campaigns_share_a_new_home_and_stay_on_loopback(lab, expected, tabl
     used = [line.split() for line in (lab.folder / "addresses").read_text().splitlines()]
     assert len({pid for pid, _ in used}) >= 6  # two drivers, schedulers and workers
     assert all(host == "localhost" or ip_address(host).is_loopback for _, host in used), used
+
+
+def test_the_driver_takes_over_from_mlflows_process(lab, assert_whole):
+    (lab.folder / "pickle.py").write_text("raise SystemExit('a file of the user was imported')")
+    command = [sys.executable, "-P", "-m", "terracal", "run", lab.campaign("helped")]
+    driver = lab.spawn(*command)
+    lab.until(lambda: "MLflow (start it" in driver.output(), driver)
+    children = psutil.Process(driver.pid).children()
+    (helper,) = [each for each in children if "spawn_main" in " ".join(each.cmdline())]
+    helper.kill()
+    assert "MLflow was not" not in lab.finish(driver)
+    assert_whole("helped", 3)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,22 +75,24 @@ def execute(
     as_json: bool,
     lang: str | None,
 ) -> None:
-    from terracal.campaign.plan import make_plan
-    from terracal.cli.display import show_estimate, show_result
     from terracal.files import to_json
+    from terracal.tracking import helper
 
     overrides = {**overrides, "lang": lang} if lang else overrides
-    if dry_run:
+    # The helper does its imports while this process does its own.
+    with nullcontext() if dry_run else helper.running():
+        from terracal.campaign.plan import make_plan
+        from terracal.cli.display import show_estimate, show_result
         from terracal.workflows.estimate import estimate
         from terracal.workflows.output import checked
-
-        plan = make_plan(campaign, overrides)
-        if out:
-            checked(plan, out)
-        cost = estimate(plan, cluster)
-        click.echo(to_json(cost)) if as_json else show_estimate(cost)
-    else:
         from terracal.workflows.run import run_plan
 
-        result = run_plan(make_plan(campaign, overrides), cluster, out)
-        click.echo(to_json(result.summary)) if as_json else show_result(result)
+        plan = make_plan(campaign, overrides)
+        if dry_run:
+            if out:
+                checked(plan, out)
+            cost = estimate(plan, cluster)
+            click.echo(to_json(cost)) if as_json else show_estimate(cost)
+        else:
+            result = run_plan(plan, cluster, out)
+            click.echo(to_json(result.summary)) if as_json else show_result(result)

@@ -7,15 +7,12 @@ from contextlib import contextmanager, suppress
 
 import click
 
-# Slurm, systemd and Kubernetes send the first, and a terminal that closes the second.
-# The third is Ctrl-Break on Windows.
-_NAMES = ("SIGTERM", "SIGHUP", "SIGBREAK")
-_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+from terracal.windows import STOPPING_SIGNALS
 
 
 def _stop(*_: object) -> None:
     # A closing terminal and its shell each send one, and the second would cut the ending short.
-    for each in _SIGNALS[1:]:
+    for each in STOPPING_SIGNALS[1:]:
         signal.signal(each, signal.SIG_IGN)
     raise KeyboardInterrupt
 
@@ -32,7 +29,7 @@ def advising(advice: str) -> Iterator[None]:
 @contextmanager
 def stoppable() -> Iterator[None]:
     """A signal that is ignored, as under `nohup`, stays ignored."""
-    handled = _SIGNALS if threading.current_thread() is threading.main_thread() else []
+    handled = STOPPING_SIGNALS if threading.current_thread() is threading.main_thread() else []
     before = {each: signal.getsignal(each) for each in handled}
     for each in handled:
         if before[each] != signal.SIG_IGN:

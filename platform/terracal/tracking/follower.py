@@ -1,5 +1,6 @@
 """Keeps MLflow in step with a running campaign, which never depends on it."""
 
+import itertools
 import math
 import threading
 import time
@@ -13,7 +14,7 @@ from queue import Empty, SimpleQueue
 from terracal.store.campaigns import CampaignFolder
 from terracal.store.results import Store
 from terracal.store.runs import RunFolder
-from terracal.tracking import location
+from terracal.tracking import helper, location
 from terracal.tracking.live import LiveProgress
 from terracal.tracking.mirror import Mirror
 from terracal.tracking.ui import runs_link
@@ -35,9 +36,24 @@ class Links:
     model_uris: dict[RunFolder, str] = field(default_factory=dict)
 
 
-def _links(mirror: Mirror) -> Links:
-    run_id = mirror.open()
-    return Links(run_id, runs_link(mirror.experiment_id, run_id), dict(mirror.model_uris))
+# By their follower's number, in whichever process carries out the steps.
+_mirrors: dict[int, Mirror] = {}
+_numbers = itertools.count()
+
+
+def _carry_out(number: int, campaign: CampaignFolder, steps: list[Step]) -> Links | str:
+    """Gives the campaign's links, or why MLflow failed. A mirror that has failed is dropped."""
+    mirror = _mirrors.pop(number, None) or Mirror(campaign, Store())
+    try:
+        with campaign.lock("mirror"):
+            for step in steps:
+                step(mirror)
+            run_id = mirror.open()
+            links = Links(run_id, runs_link(mirror.experiment_id, run_id), dict(mirror.model_uris))
+    except Exception as error:
+        return location.explain(error)
+    _mirrors[number] = mirror
+    return links
 
 
 class Follower:
@@ -56,7 +72,7 @@ class Follower:
         self._progress: Callable[[], LiveProgress] | None = None
         self._shown: tuple[LiveProgress | None, int] = None, 0
         self._shown_at, self._steps_done = -math.inf, 0
-        self._mirror, self.links = Mirror(campaign, Store()), Links()
+        self._number, self.links = next(_numbers), Links()
         self.trouble: str | None = None
         self._next_try, self._abandoned = 0.0, False
         self._crash: BaseException | None = None
@@ -122,20 +138,16 @@ class Follower:
                 tried.set_exception(self._crash)
             elif tried:
                 tried.set_result(None)
+        _mirrors.pop(self._number, None)
 
     def _try(self, steps: list[Step]) -> None:
         started, before = time.monotonic(), self.trouble
         if before is not None:
             children = [] if self._abandoned else [Mirror.sync_children]
             steps = [*children, Mirror.sync_parent, *steps]
-        try:
-            with self._campaign.lock("mirror"):
-                for step in steps:
-                    step(self._mirror)
-                links = _links(self._mirror)
-        except Exception as error:
-            self._mirror = Mirror(self._campaign, Store())
-            self.trouble = location.explain(error)
+        links = helper.call(_carry_out, self._number, self._campaign, steps)
+        if isinstance(links, str):
+            self.trouble = links
         else:
             known, self.links, self.trouble = self.links.ui_link, links, None
             if links.ui_link and not known:

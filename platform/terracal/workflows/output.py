@@ -22,6 +22,7 @@ from terracal.store.campaigns import CampaignFolder
 from terracal.store.results import Store
 from terracal.store.runs import RunFolder
 from terracal.store.summary import Summary
+from terracal.tracking import helper
 from terracal.tracking.packaging import package
 from terracal.workflows.unlisted import MODEL_SHELVES, campaign_files
 
@@ -134,7 +135,7 @@ def publish(
             if isinstance(source, Path):
                 shutil.copytree(source, drafts / name, copy_function=shutil.copyfile)
             else:
-                package(source.manifest, Store(), drafts / name)
+                helper.call(package, source.manifest, Store(), drafts / name)
         written = [folder.path / file.relative_to(drafts) for file in files_in(drafts)]
     for name in (*models, *_SOMETIMES):
         folder.remove(name, keep=written)

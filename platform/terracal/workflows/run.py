@@ -41,7 +41,7 @@ from terracal.workflows.output import Output
 
 _SECONDS_BETWEEN_NOTES, _SECONDS_TO_REPORT_FAILURE = 2.0, 10.0
 # Local workers take about half as long to start, so below this two of them gain nothing.
-_SECONDS_WORTH_A_CLUSTER = 6.0
+_SECONDS_WORTH_A_CLUSTER = 9.0
 
 
 @dataclass(frozen=True, repr=False)

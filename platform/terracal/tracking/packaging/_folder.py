@@ -1,4 +1,4 @@
-"""A model as an MLflow model folder, which works where terracal is not installed."""
+"""Writing a model's folder, and listing its files."""
 
 import functools
 import tempfile
@@ -13,7 +13,7 @@ from terracal.errors import InputError
 from terracal.files import read_json, replacing, to_json
 from terracal.serving.manifest import DATA_FOLDER, Manifest, named_predictors
 from terracal.serving.members import member_files, member_path, rows_key
-from terracal.tracking.carried import carried_code
+from terracal.tracking.packaging.carried import carried_code
 
 if TYPE_CHECKING:
     from terracal.store.results import Store
