@@ -27,12 +27,12 @@ pytestmark = pytest.mark.slow
 
 KILLS = int(os.environ.get("TERRACAL_TEST_KILLS", "4"))
 LONGER = {
-    "transforms": ["raw", "snv", "msc"],
+    "transforms": ["raw", "snv", "msc", "fd"],
     "assessment": {"folds": 80},
     "resampling": {"iterations": 20},
     "importance": False,
 }
-CHILDREN = 5  # three candidates, the champion and the best iteration
+CHILDREN = 6  # four candidates, the champion and the best iteration
 
 # Every Python process notes each address that it uses, and is stopped short of any but loopback.
 WATCH = """
