@@ -38,7 +38,7 @@ def test_a_large_default_campaign_keeps_every_model_and_says_how(large_plan):
         "relevance: the weights are learned on 300 rows (`weight_rows`), and a prediction rests",
         "gp, krr: a prediction rests on 1,000 training rows that are like it (`landmarks`)",
         "gp, krr: trials are compared on 1,000",
-        "rf, ann: trials are compared on 2,000",
+        "rf: trials are compared on 2,000",
         "svr: a prediction rests on 1,000 training rows that are like it (`rows`)",
     ):
         assert text in notes

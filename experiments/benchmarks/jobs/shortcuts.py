@@ -28,7 +28,7 @@ _MODELS: dict[str, tuple[str, dict[str, Any], dict[str, int]]] = {
     "krr": ("sg+fd+snv", _KERNEL, {"landmarks": 1000, "search_rows": 1000, "bin": 300}),
     "svr": ("sg+snv", _SVR, {"rows": 1000, "search_rows": 1500}),
     "rf": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 2000}),
-    "ann": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 2000}),
+    "ann": ("sg+fd+snv", {"search_rows": _OFF}, {"search_rows": 8000}),
     "pls": ("sg+snv", {}, {"bin": 300}),
 }
 

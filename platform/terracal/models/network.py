@@ -13,7 +13,7 @@ from terracal.models.tuning.family import Family, FitContext
 from terracal.space import Choice, Params, count, declared, one_of, positive
 from terracal.transforms import Whitening
 
-_SEARCH_ROWS = 2000
+_SEARCH_ROWS = 8000
 _ACTIVATIONS: dict[str, Any] = {
     "tanh": np.tanh,
     "logistic": expit,
