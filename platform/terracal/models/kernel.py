@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from terracal.arrays import Floats, Indices, squared_distances
+from terracal.arrays import Floats, squared_distances
 from terracal.models._regressor import Regressor
 from terracal.models.solvers.expansion import expand, expand_by_experts
 from terracal.models.solvers.experts import Experts, experts_note, needs_experts, rows_at_once
-from terracal.models.solvers.likelihood import free_mean_inverse
+from terracal.models.solvers.smoother import Smoother, duals_by_fold
 from terracal.models.tuning import tpe
 from terracal.models.tuning.family import Family, FitContext
 from terracal.models.tuning.problem import Problem
@@ -19,7 +19,6 @@ from terracal.space import Params, Space, count, declared, grid, largest, one_of
 from terracal.transforms import Whitening
 
 _WIDTH_STEP, _PENALTY_STEP = 2.5, 1.1  # in powers of two
-_A_COLUMN = ((0, 0), (0, 1))
 
 
 def _similarity(kernel: str, g: float, rows: Floats, others: Floats) -> Floats:
@@ -45,11 +44,6 @@ def _of_distances(kernel: str, g: float, reach: Floats) -> Floats:
 
 def _is_tall(X: Floats) -> bool:
     return len(X) > X.shape[1]
-
-
-def _centred(gram: Floats) -> Floats:
-    gram = gram - gram.mean(axis=0)
-    return gram - gram.mean(axis=1, keepdims=True)
 
 
 class KernelRidge(Regressor):
@@ -158,65 +152,10 @@ def predict_on_one_support(estimators: Sequence[KernelRidge], X: Floats) -> Floa
     return expand(predictions, X, estimators[0].support_, np.eye(len(estimators))).T
 
 
-class _Smoother:
-    """One eigendecomposition of the centred kernel, from which every penalty follows."""
-
-    def __init__(self, X: Floats, kernel: str, g: float) -> None:
-        if kernel == "linear" and _is_tall(X):
-            centred = X - X.mean(axis=0)
-            energy, vectors = np.linalg.eigh(centred.T @ centred)
-            real = energy > 1e-10 * energy[-1]
-            self.vectors = centred @ np.pad(vectors[:, real] / np.sqrt(energy[real]), _A_COLUMN)
-        else:
-            energy, vectors = np.linalg.eigh(_centred(_similarity(kernel, g, X, X)))
-            real = energy > 1e-10 * energy[-1]
-            self.vectors = np.pad(vectors[:, real], _A_COLUMN)
-        self.energy = energy[real]
-        # The intercept is one more direction, which no penalty shrinks.
-        self.vectors -= self.vectors.mean(axis=0)
-        self.vectors[:, -1] = len(X) ** -0.5
-
-    def _kept(self, penalties: Floats) -> Floats:
-        """(directions, penalties): the share of each direction that the fit keeps."""
-        kept = self.energy[:, None] / (self.energy[:, None] + penalties)
-        return np.vstack([kept, np.ones(len(penalties))])
-
-    def negative_log_likelihood(self, y: Floats, penalties: Floats) -> Floats:
-        """Of a Gaussian process: the restricted one, doubled, and up to a constant."""
-        unexplained = y @ y - np.square(y @ self.vectors) @ self._kept(penalties)
-        volume = np.log1p(self.energy[:, None] / penalties).sum(axis=0)
-        return (len(y) - 1) * np.log(np.maximum(unexplained, 1e-300)) + volume
-
-    def leave_one_out(self, y: Floats, penalties: Floats) -> Floats:
-        kept = self._kept(penalties)
-        residuals = y[:, None] - self.vectors @ (kept * (y @ self.vectors)[:, None])
-        return np.square(residuals / (1 - np.square(self.vectors) @ kept)).mean(axis=0)
-
-    def out_of_fold(self, y: Floats, penalty: float, held_out: list[Indices]) -> Floats:
-        """What refitting without each fold would predict for it, with no refit."""
-        roots = self.vectors * np.sqrt(self._kept(np.array([penalty]))[:, 0])
-        residuals = y - roots @ (y @ roots)
-        for held in held_out:
-            part, left = roots[held], residuals[held]
-            if len(held) <= part.shape[1]:
-                residuals[held] = np.linalg.solve(np.eye(len(held)) - part @ part.T, left)
-            else:  # Woodbury's identity gives the smaller system
-                inner = np.eye(part.shape[1]) - part.T @ part
-                residuals[held] = left + part @ np.linalg.solve(inner, left @ part)
-        return y - residuals
-
-
-def _duals_by_fold(gram: Floats, y: Floats, folds: Indices, count: int) -> Floats:
-    """(rows + 1, folds): the dual weights and the intercept without each fold, from one inverse."""
-    inverse = free_mean_inverse(gram)
-    duals = np.tile((inverse @ y)[:, None], count)
-    for fold in np.unique(folds):
-        held = np.flatnonzero(folds == fold)
-        own = np.linalg.solve(inverse[np.ix_(held, held)], duals[held, fold])
-        duals[:, fold] -= own @ inverse[held]
-        duals[held, fold] = 0
-    kept = folds[:, None] != np.arange(count)
-    return np.vstack([duals, np.mean(y[:, None] - gram @ duals, axis=0, where=kept)])
+def _smoother(X: Floats, kernel: str, g: float) -> Smoother:
+    if kernel == "linear" and _is_tall(X):
+        return Smoother.of_columns(X)
+    return Smoother.of_kernel(_similarity(kernel, g, X, X))
 
 
 def _out_of_fold_by_experts(problem: Problem, params: Params) -> Floats:
@@ -228,7 +167,7 @@ def _out_of_fold_by_experts(problem: Problem, params: Params) -> Floats:
     for rows in experts.members_:
         gram = similarity(members := X[rows], members)
         gram.flat[:: size + 1] += params["penalty"]
-        duals.append(_duals_by_fold(gram, y[rows], folds[rows], folds.max() + 1))
+        duals.append(duals_by_fold(gram, y[rows], folds[rows], folds.max() + 1))
     by_fold = expand_by_experts(similarity, X, X, experts, np.array(duals))
     return coder.decode(by_fold[np.arange(len(y)), folds])
 
@@ -252,7 +191,7 @@ def _search(problem: Problem, *, by_likelihood: bool) -> None:
         shape = {name: value for name, value in params.items() if name != "target_transform"}
         trials = []
         for g in widths:
-            build = partial(_Smoother, X, kernel, g)
+            build = partial(_smoother, X, kernel, g)
             smoother = training.shared(f"smoother {g}", shape, build)
             # Both criteria take rows as independent; with groups only the folds can be trusted.
             if training.grouped:

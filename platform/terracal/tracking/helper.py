@@ -37,6 +37,18 @@ def _begin() -> None:
         import_module(module)
 
 
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Or a new Python would import a user's `random.py` from the working directory as it starts."""
+    stated = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        yield
+    finally:
+        if not stated:
+            del os.environ["PYTHONSAFEPATH"]
+
+
 def _start(ending: ExitStack) -> None:
     others = set(multiprocessing.active_children())
     executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
@@ -53,9 +65,8 @@ def running() -> Iterator[None]:
     """Within the block, `call` uses a helper, unless MLflow is imported already."""
     with ExitStack() as ending:
         if "mlflow" not in sys.modules:
-            # Or a user's `random.py` in the working directory would be imported as Python starts.
-            os.environ.setdefault("PYTHONSAFEPATH", "1")
-            with suppress(OSError, NotImplementedError):  # a system without shared memory
+            # A system without shared memory has no executor.
+            with suppress(OSError, NotImplementedError), _safe_path():
                 _start(ending)
         yield
 

@@ -4,10 +4,7 @@ from itertools import takewhile
 from typing import Any
 
 from terracal.campaign.dataset import Dataset
-from terracal.campaign.settings import (
-    is_object,
-    numbered,
-)
+from terracal.campaign.settings import is_object, numbered
 from terracal.campaign.source import Key, Source
 from terracal.errors import InputError
 from terracal.notes import Note

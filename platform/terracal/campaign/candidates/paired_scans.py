@@ -10,9 +10,7 @@ from terracal.campaign.candidates.chains import try_chain
 from terracal.campaign.dataset import Dataset
 from terracal.campaign.independence import stated_samples
 from terracal.campaign.rows import kept_rows
-from terracal.campaign.settings import (
-    Campaign,
-)
+from terracal.campaign.settings import Campaign
 from terracal.campaign.source import Source
 from terracal.data import Table
 from terracal.errors import InputError, option

@@ -11,9 +11,7 @@ from terracal.arrays import Floats, Indices, Mask, sample_rows, squared_distance
 from terracal.models.solvers.expansion import gaussian
 from terracal.models.svr._machines import experts_for, most_rows
 from terracal.models.tuning.problem import Problem
-from terracal.space import (
-    Params,
-)
+from terracal.space import Params
 
 
 def _similarity(kernel: str, g: float, rows: Floats, others: Floats) -> Floats:

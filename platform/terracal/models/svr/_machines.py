@@ -10,9 +10,7 @@ from terracal.arrays import Floats, Indices
 from terracal.models._regressor import NumbersOrClasses
 from terracal.models._target import ClassCoder, predict_numbers
 from terracal.models.solvers.experts import Experts, needs_experts
-from terracal.space import (
-    Params,
-)
+from terracal.space import Params
 
 # Experts would bend a linear model. It is fitted to a sample of this many times an expert's rows.
 LINEAR_GAIN = 4
