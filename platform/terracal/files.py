@@ -77,8 +77,10 @@ def replacing(destination: Path, draft_name: str | None = None) -> Iterator[Path
 
 def share_content(original: Path, copy: Path) -> None:
     """Make `copy` another name of `original`, where the file system has hard links."""
-    with suppress(OSError), replacing(copy) as draft:
-        draft.hardlink_to(original)
+    # Not beside `copy`, which lies too deep for the draft of a killed process to be found.
+    with suppress(OSError), scratch_in(home()) as scratch:
+        (draft := scratch / "link").hardlink_to(original)
+        draft.replace(copy)
 
 
 def _is_abandoned(scratch: Path) -> bool:

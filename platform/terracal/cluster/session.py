@@ -18,7 +18,7 @@ from terracal.cluster.remote import Call
 from terracal.credentials import redact
 from terracal.errors import CampaignError, InputError
 
-_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER = 2.0, 60
+_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_ANSWER, _SECONDS_TO_SETTLE = 2.0, 60, 1.0
 RESUME = "Finished tasks are kept: run the same command again to resume."
 
 
@@ -152,6 +152,8 @@ class Session:
     def close(self) -> None:
         """A cluster that lives on must not go on working for nobody."""
         if self._fetching is not None:
+            # Dask logs a traceback for each result that is released as its fetching begins.
+            wait([self._fetching], _SECONDS_TO_SETTLE)
             self._fetching.cancel()
         for future in self.running:
             future.release()
