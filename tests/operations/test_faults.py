@@ -157,7 +157,8 @@ def test_interrupt_then_lost_workers_and_scheduler(lab, expected, tables, assert
     for victims in (
         lambda: workers(driver)[:1],
         lambda: workers(driver),
-        lambda: psutil.Process(driver.pid).children(),  # the scheduler's process, and MLflow's
+        # The scheduler's process, and MLflow's.
+        lambda: children(driver, "_local_host") + children(driver, "spawn_main"),
     ):
         advance(lab, driver)
         for process in lab.until(victims, driver):
@@ -219,8 +220,7 @@ def test_the_driver_takes_over_from_mlflows_process(lab, assert_whole):
     command = [sys.executable, "-P", "-m", "terracal", "run", lab.campaign("helped")]
     driver = lab.spawn(*command)
     lab.until(lambda: "MLflow (start it" in driver.output(), driver)
-    children = psutil.Process(driver.pid).children()
-    (helper,) = [each for each in children if "spawn_main" in " ".join(each.cmdline())]
+    (helper,) = children(driver, "spawn_main")
     helper.kill()
     assert "MLflow was not" not in lab.finish(driver)
     assert_whole("helped", 3)
