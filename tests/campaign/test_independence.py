@@ -79,6 +79,7 @@ def test_classes_and_a_target_in_two_units_are_no_samples():
         assert plan_of(columns, target, {"models": [model]}).dataset.groups.max() == 239
 
 
+@pytest.mark.slow
 def test_a_random_target_shows_no_skill_unless_the_user_overrules():
     frame, soil = scanned()
     frame["y"] = np.random.default_rng(1).normal(size=40)[soil]
@@ -179,6 +180,7 @@ def test_row_numbers_and_ids_are_no_default_predictors(name, values, is_id):
     assert plan_of(frame, settings=raw, features=[name]).dataset.features == (name,)
 
 
+@pytest.mark.slow
 def test_places_stay_whole_and_the_interval_allows_for_the_blocks(shared_data):
     frame = pd.read_csv(shared_data / "spectra/sao_paulo/sao_paulo.csv.gz")
     data = {"targets": ["Clay", "Silt"], "coordinates": ["POINT_X", "POINT_Y"]}

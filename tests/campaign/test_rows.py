@@ -132,6 +132,7 @@ def test_outliers_are_found_without_the_rows_that_are_predicted(model):
     np.testing.assert_allclose(found.inner[held], wanted.inner[held], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_outliers_are_listed_by_id_and_every_test_row_is_scored(scheduler):
     frame = with_slips()
     campaign = {"data": {"targets": ["y"]}, "models": "pls", "transforms": "raw", "outliers": True}

@@ -42,6 +42,7 @@ def scores(table, truth):
         pytest.param(120, 0.265, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_the_stated_error_is_that_of_the_gaps(together, rmse):
     whole, frame = profiles(2500), profiles(2500)
     frame.loc[:1999, "ph"], frame.loc[: together - 1, "below"] = np.nan, np.nan

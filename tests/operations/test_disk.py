@@ -77,6 +77,7 @@ def test_coarse_predictions_stay_within_a_share_of_their_error(offset):
     np.testing.assert_array_equal(tasks._coarse(predicted, predicted), predicted)
 
 
+@pytest.mark.slow
 def test_late_splits_keep_their_own_figures_and_nearly_their_ensembles(monkeypatch, tmp_path):
     campaign = SMALL | {"transforms": ["snv", "fd"], "models": ["pls"], "ensembles": ["equal"]}
     found = []
