@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,6 +64,26 @@ def campaign_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _estimate(
+    campaign: Path | Mapping[str, Any],
+    overrides: Mapping[str, Any],
+    out: Path | None,
+    cluster: "Cluster",
+    as_json: bool,
+) -> None:
+    from terracal.campaign.plan import make_plan
+    from terracal.cli.display import show_estimate
+    from terracal.files import to_json
+    from terracal.workflows.estimate import estimate
+    from terracal.workflows.output import checked
+
+    plan = make_plan(campaign, overrides)
+    if out:
+        checked(plan, out)
+    cost = estimate(plan, cluster)
+    click.echo(to_json(cost)) if as_json else show_estimate(cost)
+
+
 def execute(
     campaign: Path | Mapping[str, Any],
     overrides: Mapping[str, Any],
@@ -75,24 +94,17 @@ def execute(
     as_json: bool,
     lang: str | None,
 ) -> None:
-    from terracal.files import to_json
+    overrides = {**overrides, "lang": lang} if lang else overrides
+    if dry_run:
+        _estimate(campaign, overrides, out, cluster, as_json)
+        return
     from terracal.tracking import helper
 
-    overrides = {**overrides, "lang": lang} if lang else overrides
-    # The helper does its imports while this process does its own.
-    with nullcontext() if dry_run else helper.running():
+    with helper.running():  # it does its imports while this process does its own
         from terracal.campaign.plan import make_plan
-        from terracal.cli.display import show_estimate, show_result
-        from terracal.workflows.estimate import estimate
-        from terracal.workflows.output import checked
+        from terracal.cli.display import show_result
+        from terracal.files import to_json
         from terracal.workflows.run import run_plan
 
-        plan = make_plan(campaign, overrides)
-        if dry_run:
-            if out:
-                checked(plan, out)
-            cost = estimate(plan, cluster)
-            click.echo(to_json(cost)) if as_json else show_estimate(cost)
-        else:
-            result = run_plan(plan, cluster, out)
-            click.echo(to_json(result.summary)) if as_json else show_result(result)
+        result = run_plan(make_plan(campaign, overrides), cluster, out)
+    click.echo(to_json(result.summary)) if as_json else show_result(result)

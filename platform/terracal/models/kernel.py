@@ -126,7 +126,8 @@ class KernelRidge(Regressor):
 
     def _solve(self, matrix: Floats, values: Floats) -> Floats:
         matrix.flat[:: len(matrix) + 1] += self.penalty
-        return cho_solve(cho_factor(matrix.T, False, True, False), values, check_finite=False)
+        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        return cho_solve(factor, values, check_finite=False)
 
     def predict_unchecked(self, X: Floats) -> Floats:
         similarity = partial(_similarity, self.kernel, self.g)

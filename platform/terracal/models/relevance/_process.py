@@ -73,7 +73,8 @@ class Process(BaseEstimator):
         if self.robust:
             matrix.flat[:: len(rows) + 1] += _noise_of_outliers(matrix, y)
         values = np.c_[y - y.mean(), np.ones(len(y))]
-        duals = cho_solve(cho_factor(matrix.T, False, True, False), values, check_finite=False)
+        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        duals = cho_solve(factor, values, check_finite=False)
         mean = duals[:, 0].sum() / duals[:, 1].sum()  # by generalised least squares
         return duals @ [1, -mean], float(y.mean() + mean)
 
